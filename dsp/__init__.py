@@ -1,0 +1,1 @@
+"""Sound: scales, earphones, calibration, synthesis, and the gate before the card."""

@@ -1,0 +1,113 @@
+"""Sounds as frozen descriptions in dB and Hz. `dsp.render` turns them into pressure.
+
+A tone of L dB HL is L + MAP dB SPL at the eardrum, so nothing here knows an earphone.
+The timing is that of Schlittenlacher, Turner & Moore (2018), "Stimuli".
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Ear = Literal["right", "left"]
+EARS: tuple[Ear, Ear] = ("right", "left")
+CHANNEL: dict[Ear, int] = {"left": 0, "right": 1}
+OTHER: dict[Ear, Ear] = {"left": "right", "right": "left"}
+
+RATE_HZ = 48_000
+RAMP_S = 0.02
+PULSE_S = 0.15
+PULSE_GAP_S = 0.1
+INTERVAL_GAP_S = 0.3
+ANSWER_GAP_S = 0.5
+TEN_LOW_HZ = 354.0
+TEN_HIGH_HZ = 6500.0
+
+LOWEST_CEILING_DB = 40.0
+DEFAULT_CEILING_DB = 100.0
+HIGHEST_CEILING_DB = 110.0
+
+
+class Ceiling(Struct, frozen=True, forbid_unknown_fields=True):
+    """The loudest tone, and the loudest sum of noises in one ear (RMS at the eardrum)."""
+
+    tone_db_hl: float = DEFAULT_CEILING_DB
+    noise_db_spl: float = DEFAULT_CEILING_DB
+
+    def __post_init__(self) -> None:
+        for level_db in (self.tone_db_hl, self.noise_db_spl):
+            if not LOWEST_CEILING_DB <= level_db <= HIGHEST_CEILING_DB:
+                raise ValueError(
+                    f"a ceiling lies between {LOWEST_CEILING_DB:g} and {HIGHEST_CEILING_DB:g} dB, "
+                    f"not at {level_db:g}"
+                )
+
+    def exceeds(self, other: "Ceiling") -> bool:
+        return self.tone_db_hl > other.tone_db_hl or self.noise_db_spl > other.noise_db_spl
+
+
+class Tone(Struct, frozen=True):
+    """The level is that of a pulse's steady part."""
+
+    freq_hz: float
+    level_db_hl: float
+
+
+class Band(Struct, frozen=True, tag="band"):
+    """Noise that is flat at the eardrum, with its overall level there."""
+
+    low_hz: float
+    high_hz: float
+    level_db_spl: float
+
+    @property
+    def centre_hz(self) -> float:
+        return (self.low_hz + self.high_hz) / 2
+
+
+class Ten(Struct, frozen=True, tag="ten"):
+    """Threshold-equalizing noise, TEN(HL), in dB HL per ERB_N."""
+
+    level_db_hl: float
+
+
+Noise = Band | Ten
+
+
+class Interval(Struct, frozen=True):
+    """Three pulses of a tone inside noises, which start and end one pulse gap outside them."""
+
+    tone: Tone | None
+    noises: tuple[Noise, ...] = ()
+    other_ear: tuple[Noise, ...] = ()
+    pulse_s: float = PULSE_S
+
+    @property
+    def duration_s(self) -> float:
+        return 3 * self.pulse_s + 4 * PULSE_GAP_S
+
+
+class Trial(Struct, frozen=True):
+    """One or three intervals after `lead_s` of silence. The listener judges the last."""
+
+    ear: Ear
+    intervals: tuple[Interval, ...]
+    lead_s: float = 0.0
+
+    @property
+    def judged(self) -> Interval:
+        return self.intervals[-1]
+
+    @property
+    def duration_s(self) -> float:
+        gaps_s = INTERVAL_GAP_S * (len(self.intervals) - 1)
+        return self.lead_s + gaps_s + sum(interval.duration_s for interval in self.intervals)
+
+
+class Swell(Struct, frozen=True):
+    """Noises brought up gradually to their level, so that the patient can object."""
+
+    ear: Ear
+    noises: tuple[Noise, ...]
+    other_ear: tuple[Noise, ...] = ()
+    rise_db: float = 30.0
+    duration_s: float = 3.0

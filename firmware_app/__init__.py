@@ -1,0 +1,1 @@
+"""The daemon, and the exam that it runs."""

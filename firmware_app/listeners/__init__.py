@@ -1,0 +1,1 @@
+"""Simulated patients, who hear the rendered sound."""

@@ -1,0 +1,203 @@
+"""An exam as it is shown, stored and exported. The same types describe one that is still running.
+
+Stored results are decoded with these types, so a field added later needs a default.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from dsp.stimuli import Ceiling, Ear
+from firmware_app.records.audiogram import Audiogram, ThresholdCurve
+from firmware_app.records.request import DEFAULT_TESTS, Intake, Method, Test
+
+Outcome = Literal["dead_region", "no_dead_region_found", "not_indicated", "untestable", "inconclusive"]
+ExamState = Literal["running", "paused", "fault", "finished", "stopped"]
+
+Task = Literal["tones", "tone_in_noise", "three_sounds", "tracking"]
+"""What the patient has to do, and so which instructions apply."""
+
+Purpose = Literal["scored", "catch", "practice", "check", "easy"]
+"""`check` is a tone in quiet that shows the listener is there; `easy` is a scored trial meant to be heard."""
+
+AnsweredBy = Literal["patient", "technician"]
+
+OUTCOME_TITLES: dict[Outcome, str] = {
+    "dead_region": "Dead region",
+    "no_dead_region_found": "No dead region found",
+    "not_indicated": "Screen not indicated",
+    "untestable": "Untestable",
+    "inconclusive": "Inconclusive",
+}
+
+
+class Estimate(Struct, frozen=True):
+    """A frequency with its 90% interval."""
+
+    estimate_hz: int
+    low_hz: int
+    high_hz: int
+
+
+class Curve(Struct, frozen=True):
+    freq_hz: tuple[float, ...]
+    values: tuple[float, ...]
+
+
+class ScreenScore(Struct, frozen=True):
+    """One run of the tone in TEN. `positive`: the noise hid the tone, as it does in a dead region."""
+
+    freq_hz: int
+    level_db_hl: float
+    ten_db_hl: float
+    hits: int
+    tone_trials: int
+    false_alarms: int
+    catch_trials: int
+    verdict: Literal["running", "passed", "positive", "unclear"]
+
+
+class Search(Struct, frozen=True):
+    """The edge search. It is evidence, not a finding: only `EarResult.edge` names an edge.
+
+    `belief` is the probability of each edge frequency, in equal steps of Cam up to the signal.
+    `tuning_curve` is the fitted masker level, in dB SPL, that just hides the signal.
+    """
+
+    signal_hz: int
+    signal_db_hl: float
+    signal_db_spl: float
+    scored_trials: int
+    belief: Curve
+    tuning_curve: Curve
+
+
+class Reliability(Struct, frozen=True):
+    """`advice` is empty, or tells the technician what to do about the answers so far."""
+
+    grade: Literal["good", "fair", "poor"] = "good"
+    false_alarms: int = 0
+    catch_trials: int = 0
+    missed_easy: int = 0
+    easy_trials: int = 0
+    spread_db: float | None = None
+    median_response_s: float | None = None
+    retest_shift_db: float | None = None
+    advice: str = ""
+
+
+class PtcSweep(Struct, frozen=True):
+    """`track` is the masker level in dB SPL at each reversal. A sweep that was repeated is not `used`."""
+
+    direction: Literal["up", "down"]
+    track: Curve
+    used: bool
+
+
+class Ptc(Struct, frozen=True):
+    """A Fast PTC. `tip_hz` is the paper's reference estimate, or None when there is no clear tip."""
+
+    signal_hz: int
+    signal_db_hl: float
+    signal_db_spl: float
+    tip_hz: int | None
+    moving_average_tip_hz: int | None
+    quadratic_tip_hz: int | None
+    note: str
+    sweeps: tuple[PtcSweep, ...]
+
+
+class TrialRow(Struct, frozen=True):
+    """One question and its answer. The tone's columns are empty in a catch trial."""
+
+    number: int
+    stage: Test
+    purpose: Purpose
+    tone_hz: float | None
+    tone_db_hl: float | None
+    masker_hz: float | None
+    masker_db_spl: float | None
+    ten_db_hl: float | None
+    other_ear_db_spl: float | None
+    heard: bool
+    response_s: float
+    answered_by: AnsweredBy
+
+
+class EarResult(Struct, frozen=True):
+    """`outcome` is None until the ear is done, and when only its audiogram was asked for.
+
+    `published_edge_hz` is the cross-check: what the paper's model makes of the same answers.
+    `deviations` lists where the exam had to depart from its method.
+    """
+
+    audiogram: Audiogram = ()
+    audiogram_source: Literal["supplied", "measured"] = "supplied"
+    threshold_curve: ThresholdCurve | None = None
+    outcome: Outcome | None = None
+    reason: str = ""
+    next_step: str = ""
+    warnings: tuple[str, ...] = ()
+    deviations: tuple[str, ...] = ()
+    edge: Estimate | None = None
+    fitting_limit: Estimate | None = None
+    published_edge_hz: int | None = None
+    screen: tuple[ScreenScore, ...] = ()
+    search: Search | None = None
+    ptc: Ptc | None = None
+    reliability: Reliability = Reliability()
+    trials: tuple[TrialRow, ...] = ()
+
+
+class Progress(Struct, frozen=True):
+    """Where an exam stands. `interim` is the running estimate of the edge during a search."""
+
+    ear: Ear
+    stage: Test
+    task: Task
+    practice: bool
+    fraction: float
+    time_left_s: float
+    interim: Estimate | None = None
+
+
+class ExamRecord(Struct, frozen=True, kw_only=True):
+    """Times are ISO 8601 by the appliance's clock, which may be wrong: `exam` gives the order.
+
+    `ears` holds the ears under test. `dose_percent` is of the NIOSH daily limit, in the more exposed ear.
+    """
+
+    exam: str
+    patient: str
+    state: ExamState
+    method: Method
+    simulated: bool
+    duration_s: float
+    ears: dict[Ear, EarResult]
+    tests: tuple[Test, ...] = DEFAULT_TESTS
+    intake: Intake = Intake()
+    ceiling: Ceiling = Ceiling()
+    started_at: str = ""
+    earphone: str = ""
+    coupler: str = ""
+    calibrated_at: str = ""
+    dose_percent: float = 0.0
+    warnings: tuple[str, ...] = ()
+    version: str = ""
+
+
+class EarSummary(Struct, frozen=True):
+    outcome: Outcome | None
+    edge: Estimate | None
+
+
+class ExamSummary(Struct, frozen=True):
+    """A row of the history."""
+
+    exam: str
+    patient: str
+    started_at: str
+    state: ExamState
+    method: Method
+    simulated: bool
+    ears: dict[Ear, EarSummary]

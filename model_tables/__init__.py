@@ -1,0 +1,1 @@
+"""The hearing model, and the tables of it that the daemon looks up."""

@@ -1,0 +1,1 @@
+"""Offline work: tables, simulation, validation, benchmarks and simulated speech tests."""
