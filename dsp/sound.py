@@ -1,0 +1,41 @@
+"""Rendered sound: pressure at the two eardrums, and the measures that the ceiling is set in."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dsp.scales import Floats
+from dsp.stimuli import RATE_HZ
+
+WINDOW_FRAMES = round(0.85 * RATE_HZ)
+"""Noise is measured over the length of the paper's interval."""
+
+
+@dataclass(frozen=True)
+class Sound:
+    """Pascals, `(frames, 2)`, left then right. `intervals` are the frames that a cue light marks."""
+
+    signal_pa: Floats
+    masker_pa: Floats
+    intervals: tuple[slice, ...] = ()
+
+    @property
+    def duration_s(self) -> float:
+        return len(self.signal_pa) / RATE_HZ
+
+
+def silence(length: int) -> Floats:
+    """Two channels, each of which lies whole in memory."""
+    return np.zeros((length, 2), order="F")
+
+
+def peak(wave: Floats) -> float:
+    return float(max(wave.max(), -wave.min()))
+
+
+def loudest_rms(wave: Floats) -> float:
+    """The highest RMS in any window, or that of the whole if it is shorter."""
+    if len(wave) <= WINDOW_FRAMES:
+        return float(np.sqrt(wave @ wave / len(wave)))
+    energy = np.concatenate([[0.0], np.cumsum(wave**2)])
+    return float(np.sqrt((energy[WINDOW_FRAMES:] - energy[:-WINDOW_FRAMES]).max() / WINDOW_FRAMES))

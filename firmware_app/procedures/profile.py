@@ -1,0 +1,67 @@
+"""An ear's threshold at any frequency, with its uncertainty, from points or from a measured curve."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from dsp.scales import Floats
+from firmware_app.records.audiogram import Audiogram, Point, ThresholdCurve
+
+_POINT_SD_DB = 3.5
+_NO_RESPONSE_SD_DB = 12.0
+_BEYOND_LAST_TRIED_DB = 5.0
+_UNKNOWN_LIMIT_DB_HL = 105.0
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Straight lines over log frequency, held level beyond the ends.
+
+    A no-response is no threshold. It only shapes the line on the way to it, as a level just beyond
+    the highest tried, and `responded` is false there.
+    """
+
+    freq_hz: Floats
+    level_db_hl: Floats
+    sd_db: Floats
+    responded: np.ndarray
+
+    @classmethod
+    def of(cls, points: Audiogram, curve: ThresholdCurve | None = None) -> "Profile":
+        responded = np.array([point.status != "no_response" for point in points])
+        given = cls(
+            np.array([float(point.freq_hz) for point in points]),
+            np.array([_shaping_level_db_hl(point) for point in points]),
+            np.where(responded, _POINT_SD_DB, _NO_RESPONSE_SD_DB),
+            responded,
+        )
+        if curve is None:
+            return given
+        freq_hz = np.array(curve.freq_hz)
+        near_response = given._line(freq_hz, responded.astype(float)) >= 0.5
+        return cls(freq_hz, np.array(curve.level_db_hl), np.array(curve.sd_db), near_response)
+
+    def at(self, freq_hz: ArrayLike) -> Floats:
+        return self._line(freq_hz, self.level_db_hl)
+
+    def sd_at(self, freq_hz: ArrayLike) -> Floats:
+        """Between points, a steep stretch can bend either way; beyond the ends, little is known."""
+        octave, known = np.log2(freq_hz), np.log2(self.freq_hz)
+        gap = np.abs(np.asarray(octave)[..., None] - known).min(axis=-1)
+        slope_db = np.abs(self.at(2 ** (octave + 0.05)) - self.at(2 ** (octave - 0.05))) / 0.1
+        return np.hypot(self._line(freq_hz, self.sd_db), gap * (6 + 0.3 * slope_db))
+
+    def best_near_db_hl(self, freq_hz: float) -> float:
+        """The lowest threshold within half an octave. Where the ear was not tested, it may be normal."""
+        if not self.freq_hz[0] / 1.5 <= freq_hz <= self.freq_hz[-1] * 1.5:
+            return 0.0
+        return float(self.at(freq_hz * 2 ** np.linspace(-0.5, 0.5, 9)).min())
+
+    def _line(self, freq_hz: ArrayLike, values: Floats) -> Floats:
+        return np.asarray(np.interp(np.log2(freq_hz), np.log2(self.freq_hz), values))
+
+
+def _shaping_level_db_hl(point: Point) -> float:
+    level_db_hl = _UNKNOWN_LIMIT_DB_HL if point.level_db_hl is None else point.level_db_hl
+    return level_db_hl + _BEYOND_LAST_TRIED_DB * (point.status == "no_response")

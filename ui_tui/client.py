@@ -1,0 +1,98 @@
+"""The daemon's socket, as the commands and the console use it."""
+
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from firmware_app import protocol
+from firmware_app.protocol import Refusal, Reply, Request, Status, Watch
+
+R = TypeVar("R", bound=Reply)
+
+REPLY_TIMEOUT_S = 30.0
+
+
+class DaemonError(Exception):
+    """Its text is a whole message for the user."""
+
+
+class Refused(DaemonError):
+    """The daemon said no."""
+
+
+class Unreachable(DaemonError):
+    """The daemon is not there, or went away."""
+
+
+class Connection:
+    """One conversation. `close` from another thread ends a wait with `Unreachable`."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._socket = socket.socket(socket.AF_UNIX)
+        self._socket.settimeout(REPLY_TIMEOUT_S)
+        try:
+            with self._errors():
+                self._socket.connect(str(path))
+        except Unreachable:
+            self._socket.close()
+            raise
+
+    def __enter__(self) -> "Connection":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._socket.close()
+
+    def close(self) -> None:
+        if self._socket.fileno() >= 0:
+            self._socket.shutdown(socket.SHUT_RDWR)
+
+    def ask(self, request: Request, expected: type[R]) -> R:
+        with self._errors():
+            self._socket.sendall(protocol.encode(request))
+        return self._receive(expected)
+
+    def watch(self) -> Iterator[Status]:
+        yield self.ask(Watch(), Status)
+        self._socket.settimeout(None)
+        while True:
+            yield self._receive(Status)
+
+    def _receive(self, expected: type[R]) -> R:
+        with self._errors():
+            size = protocol.body_size(self._read(protocol.HEADER.size), protocol.MAX_REPLY_BYTES)
+            reply = protocol.decode_reply(self._read(size))
+        if isinstance(reply, Refusal):
+            raise Refused(reply.message)
+        if not isinstance(reply, expected):
+            raise Unreachable(f"the daemon sent {type(reply).__name__} in place of {expected.__name__}")
+        return reply
+
+    def _read(self, size: int) -> bytes:
+        data = bytearray()
+        while len(data) < size:
+            chunk = self._socket.recv(size - len(data))
+            if not chunk:
+                raise ConnectionResetError("it closed the connection")
+            data += chunk
+        return bytes(data)
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except PermissionError:
+            raise Unreachable(f"no permission to use {self._path}: join the daemon's group") from None
+        except (OSError, protocol.ProtocolError) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise Unreachable(
+                f"cannot reach the daemon at {self._path} ({cause}): is edgetoned running?"
+            ) from None
+
+
+def ask(path: Path, request: Request, expected: type[R]) -> R:
+    with Connection(path) as connection:
+        return connection.ask(request, expected)
