@@ -60,7 +60,8 @@ def _full_scale_by_frequency(ear: Ear, readings: Sequence[Reading]) -> dict[floa
 def simulated_readings() -> tuple[Reading, ...]:
     """Made-up readings of an HDA200 on a strong amplifier. They are for simulated patients only."""
     full_scale_db_spl = {
-        250: 131, 500: 131, 750: 130, 1000: 130, 1500: 128, 2000: 127, 3000: 129, 4000: 130, 6000: 131, 8000: 130,
+        250: 131, 500: 131, 750: 130, 1000: 130, 1500: 128, 2000: 127,
+        3000: 129, 4000: 130, 6000: 131, 8000: 130,
     }  # fmt: skip
     return tuple(
         Reading(ear, freq_hz, -40.0, level_db - 40.0)

@@ -4,6 +4,7 @@ The ERB_N constants are the unrounded ones of ANSI S3.4-2007. They reproduce the
 that the dead-region paper quotes; the rounded set (24.7, 21.4, 0.00437) is 0.03 Cam off.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -14,22 +15,23 @@ from scipy.interpolate import PchipInterpolator
 Floats = NDArray[np.floating[Any]]
 
 REFERENCE_PA = 20e-6
+_NEPERS_PER_DB = math.log(10) / 10
 
 
 def erb_hz(freq_hz: ArrayLike) -> Floats:
-    return 24.673 * (0.004368 * np.asarray(freq_hz) + 1)
+    return np.asarray(24.673 * (0.004368 * np.asarray(freq_hz) + 1))
 
 
 def to_cam(freq_hz: ArrayLike) -> Floats:
-    return 21.366 * np.log10(0.004368 * np.asarray(freq_hz) + 1)
+    return np.asarray(21.366 * np.log10(0.004368 * np.asarray(freq_hz) + 1))
 
 
 def to_hz(cam: ArrayLike) -> Floats:
-    return (10 ** (np.asarray(cam) / 21.366) - 1) / 0.004368
+    return np.asarray((10 ** (np.asarray(cam) / 21.366) - 1) / 0.004368)
 
 
 def to_power(level_db: ArrayLike) -> Floats:
-    return np.exp(np.asarray(level_db) * 0.23025850929940458)
+    return np.asarray(np.exp(np.asarray(level_db) * _NEPERS_PER_DB))
 
 
 def to_db(power: ArrayLike) -> Floats:

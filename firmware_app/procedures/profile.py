@@ -50,7 +50,7 @@ class Profile:
         octave, known = np.log2(freq_hz), np.log2(self.freq_hz)
         gap = np.abs(np.asarray(octave)[..., None] - known).min(axis=-1)
         slope_db = np.abs(self.at(2 ** (octave + 0.05)) - self.at(2 ** (octave - 0.05))) / 0.1
-        return np.hypot(self._line(freq_hz, self.sd_db), gap * (6 + 0.3 * slope_db))
+        return np.asarray(np.hypot(self._line(freq_hz, self.sd_db), gap * (6 + 0.3 * slope_db)))
 
     def best_near_db_hl(self, freq_hz: float) -> float:
         """The lowest threshold within half an octave. Where the ear was not tested, it may be normal."""

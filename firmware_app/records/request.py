@@ -16,6 +16,13 @@ DEFAULT_TESTS = TESTS[:3]
 MAX_NAME_CHARS = 64
 
 
+def _check_name(what: str, text: str) -> None:
+    if len(text) > MAX_NAME_CHARS:
+        raise ValueError(f"the {what} is longer than {MAX_NAME_CHARS} characters")
+    if not text.isprintable():
+        raise ValueError(f"the {what} holds a character that cannot be printed")
+
+
 class Intake(Struct, frozen=True, forbid_unknown_fields=True):
     examiner: str = ""
     tinnitus: bool = False
@@ -71,10 +78,3 @@ class ExamRequest(Struct, frozen=True, forbid_unknown_fields=True):
                 raise ValueError(
                     f"there is no audiogram for the {ear} ear: give one, or add the audiogram test"
                 )
-
-
-def _check_name(what: str, text: str) -> None:
-    if len(text) > MAX_NAME_CHARS:
-        raise ValueError(f"the {what} is longer than {MAX_NAME_CHARS} characters")
-    if not text.isprintable():
-        raise ValueError(f"the {what} holds a character that cannot be printed")
