@@ -1,0 +1,33 @@
+"""What the commands print. Every line passes through `plain`, so users' text cannot drive the terminal."""
+
+import click
+import msgspec
+
+
+def plain(text: str) -> str:
+    """The text with each unprintable character but the line feed written as its escape."""
+    return "".join(c if c.isprintable() or c == "\n" else c.encode("unicode_escape").decode() for c in text)
+
+
+def say(text: str = "") -> None:
+    """A result, on standard output."""
+    click.echo(plain(text))
+
+
+def note(text: str = "") -> None:
+    """Progress or advice, on standard error."""
+    click.echo(plain(text), err=True)
+
+
+def print_json(struct: object) -> None:
+    click.echo(msgspec.json.format(msgspec.json.encode(struct)))
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+
+
+class Failure(click.ClickException):
+    """One message on standard error, and exit status 1."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(plain(message))
