@@ -1,0 +1,31 @@
+# Every target does its own set-up. PYTHON names another interpreter, and ARGS goes to pytest.
+PYTHON ?= python3
+VENV ?= .venv
+export PYTHON VENV
+
+.PHONY: help demo test lint lock setup-demo setup-test
+
+help:
+	@echo 'make demo   watch an exam of a simulated patient; needs no compiler and no sound card'
+	@echo 'make test   run the tests'
+	@echo 'make lint   check style, types and the direction of imports'
+	@echo 'make lock   bring constraints.txt in step with pyproject.toml; UPGRADE=1 moves every pin'
+
+demo: setup-demo
+	@$(VENV)/bin/edgetone demo
+
+test: setup-test
+	OPENBLAS_NUM_THREADS=1 $(VENV)/bin/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+lint: setup-test
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+	$(VENV)/bin/lint-imports
+	shellcheck --external-sources .ci/run scripts/*.sh systemd/*.sh
+
+lock:
+	@bash scripts/lock.sh $(if $(UPGRADE),--upgrade)
+
+setup-demo setup-test: setup-%:
+	@bash scripts/setup.sh $*

@@ -1,0 +1,72 @@
+# What the set-up, the lock and the installer share. Source it; messages go to standard error.
+# shellcheck shell=bash
+
+say() { printf '%s\n' "$*" >&2; }
+
+fail() {
+    say "Error: $*"
+    exit 1
+}
+
+# Installs those of the named Debian packages that are missing.
+need_packages() {
+    local package missing=() as_root=()
+    (($#)) || return 0
+    if ! command -v apt-get >/dev/null; then
+        say "There is no apt-get here. Going on, assuming that this system has its own: $*"
+        return 0
+    fi
+    for package; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null) =~ (^|$'\n')installed ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    if ((EUID != 0)); then
+        command -v sudo >/dev/null || fail "as root, run: apt-get install ${missing[*]}"
+        as_root=(sudo)
+    fi
+    say "Installing system packages with ${as_root:+sudo }apt-get: ${missing[*]}"
+    "${as_root[@]}" apt-get update -qq >&2 || say "Not every package list could be updated."
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -qq --yes --no-install-recommends -o DPkg::Lock::Timeout=120 "${missing[@]}" >/dev/null ||
+        fail "apt-get could not install ${missing[*]}"
+}
+
+check_python() {
+    "$PYTHON" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null ||
+        fail "Edgetone needs Python 3.11 or later, which '$PYTHON' is not: name one with PYTHON=..."
+}
+
+python_version() { "$PYTHON" -c 'import sysconfig; print(sysconfig.get_python_version())'; }
+
+# Debian splits Python up. These print the package that the interpreter lacks, if it lacks one.
+venv_package() { "$PYTHON" -c 'import ensurepip' 2>/dev/null || echo "python$(python_version)-venv"; }
+
+headers_package() {
+    [[ -e $("$PYTHON" -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h ]] ||
+        echo "python$(python_version)-dev"
+}
+
+# pyalsaaudio has no wheels, so this is what builds it.
+compiler_packages() {
+    echo gcc libc6-dev libasound2-dev
+    headers_package
+}
+
+# Makes $VENV, unless it is there and works.
+need_venv() {
+    "$VENV/bin/python" -m pip --version >/dev/null 2>&1 && return 0
+    # shellcheck disable=SC2046
+    need_packages $(venv_package)
+    say "Making a virtual environment in $VENV"
+    rm -f "$VENV"/ready-for-* "$VENV"/bin/python*
+    "$PYTHON" -m venv "$VENV"
+}
+
+# lgpio has no wheel for Python 3.13. With PYPI=1 its source builds with swig alone, the C library included.
+lgpio_package() { [[ $(uname -m) != @(aarch64|armv7l) ]] || echo swig; }
+
+pip_install() {
+    PYPI=1 "$VENV/bin/python" -m pip install --quiet --disable-pip-version-check "$@" >&2 ||
+        fail "pip could not install the packages: its message is above"
+}
