@@ -1,0 +1,27 @@
+"""LOINC codes of air-conduction thresholds, as two FHIR guides list them (PACIO SPLASCH and Grove)."""
+
+from dsp.stimuli import EARS, Ear
+
+SYSTEM = "http://loinc.org"
+PANEL = "89015-2"
+
+_RIGHT_AND_LEFT = {
+    250: ("91374-9", "91375-6"),
+    500: ("89025-1", "89024-4"),
+    750: ("91378-0", "91379-8"),
+    1000: ("89017-8", "89016-0"),
+    1500: ("91372-3", "91373-1"),
+    2000: ("89019-4", "89018-6"),
+    3000: ("89021-0", "89020-2"),
+    4000: ("89023-6", "89022-8"),
+    5000: ("91376-4", "91377-2"),
+    6000: ("89027-7", "89026-9"),
+    8000: ("89029-3", "89028-5"),
+}
+
+CODES: dict[tuple[Ear, int], str] = {
+    (ear, freq_hz): code
+    for freq_hz, codes in _RIGHT_AND_LEFT.items()
+    for ear, code in zip(EARS, codes, strict=True)
+}
+THRESHOLDS = {code: place for place, code in CODES.items()}

@@ -1,0 +1,73 @@
+"""Rows and cells of a CSV or TSV file, for the readers of audiograms and of calibration readings."""
+
+import csv
+import io
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple
+
+from firmware_app.exchange.errors import FormatError, quoted
+
+MAX_ROWS = 200_000
+MAX_COLUMNS = 1000
+HEADER_WITHIN_ROWS = 100
+SEPARATORS = "\t;,|"
+
+
+class Row(NamedTuple):
+    """`number` is the line of the file on which the row starts."""
+
+    number: int
+    cells: list[str]
+
+    def cell(self, column: int) -> str:
+        return self.cells[column] if column < len(self.cells) else ""
+
+    def place(self, column: int, heading: str = "") -> str:
+        return f"row {self.number}, column {column + 1}" + (f" ({quoted(heading)})" if heading else "")
+
+    def check_width(self, width: int) -> None:
+        """Refuses cells beyond the last heading: everything before them may have slipped."""
+        for column in range(width, len(self.cells)):
+            if self.cells[column]:
+                raise FormatError(
+                    f"{self.place(column)}: {quoted(self.cells[column])} has no heading. Check the row for "
+                    "an extra separator, or for a decimal comma that needs quotes"
+                )
+
+
+def read_rows(text: str, is_heading: Callable[[str], bool]) -> Iterator[Row]:
+    """The rows that hold anything, split at the separator that brings out the most headings in one row.
+
+    Counting separators would be misled by titles and by decimal commas.
+    """
+    if max(text.count("\n"), text.count("\r")) > MAX_ROWS:
+        raise FormatError(f"the table has more than {MAX_ROWS:,} rows")
+
+    def headings(separator: str) -> int:
+        most = 0
+        with suppress(FormatError):
+            for row in islice(_rows(text[:100_000], separator), HEADER_WITHIN_ROWS):
+                most = max(most, sum(map(is_heading, filter(None, row.cells))))
+        return most
+
+    return _rows(text, max(SEPARATORS, key=headings))
+
+
+def _rows(text: str, separator: str) -> Iterator[Row]:
+    lines = io.StringIO(text.replace("\0", ""), newline=None)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    number = 1
+    try:
+        for cells in reader:
+            if any(cells[MAX_COLUMNS:]):
+                raise FormatError(f"row {number} has more than {MAX_COLUMNS} columns")
+            cells = [cell.strip() for cell in cells[:MAX_COLUMNS]]
+            if any(cells):
+                yield Row(number, cells)
+            number = reader.line_num + 1
+    except csv.Error as error:
+        raise FormatError(
+            f"row {number}: a quotation mark is misplaced or a cell too long ({error})"
+        ) from None
