@@ -1,0 +1,153 @@
+"""The report's words and tables: who was tested and how, what was found, and on what evidence."""
+
+from dsp.stimuli import Ear
+from firmware_app.exchange import wording
+from firmware_app.records.audiogram import STANDARD_FREQS_HZ, Point
+from firmware_app.records.result import EarResult, ExamRecord, Ptc, Reliability
+from ui_tui.report.charts import COLOURS
+from ui_tui.report.sheet import GREY, LEADING, Flow
+
+_VERDICTS = {"running": "unfinished", "passed": "passed", "positive": "positive", "unclear": "unclear"}
+_UNRECORDED = "not recorded"
+
+
+def facts(page: Flow, record: ExamRecord) -> None:
+    intake, ceiling = record.intake, record.ceiling
+    calibrated = wording.moment(record.calibrated_at)
+    minutes, seconds = divmod(round(record.duration_s), 60)
+    noise = "not measured" if intake.room_noise_dba is None else f"{intake.room_noise_dba:g} dBA"
+    earphone = f"{record.earphone} ({record.coupler})" if record.coupler else record.earphone
+    who, how = page.split(1, 1, gutter_pt=20)
+    who.paragraph(record.patient, "Patient", scale=1.25)
+    who.gap(0.2)
+    who.paragraph(_date_and_time(record.started_at), "Date")
+    who.paragraph(intake.examiner or _UNRECORDED, "Examiner")
+    noted = [
+        name
+        for name, present in (
+            ("tinnitus", intake.tinnitus),
+            ("discomfort from loud sound", intake.discomfort),
+            ("known air-bone gap", intake.air_bone_gap),
+            (f"{intake.better_ear} ear is the better", intake.better_ear),
+        )
+        if present
+    ]
+    who.paragraph("; ".join([*noted, f"room noise {noise}"]), "Intake")
+    how.gap(0.2)
+    how.paragraph(f"{record.exam}; {record.method} method; {minutes} min {seconds} s", "Exam")
+    how.paragraph(earphone or _UNRECORDED, "Earphone")
+    how.paragraph(
+        f"{calibrated:%Y-%m-%d}" if calibrated else record.calibrated_at or _UNRECORDED, "Calibrated"
+    )
+    limits = f"{ceiling.tone_db_hl:g} dB HL, {ceiling.noise_db_spl:g} dB SPL"
+    how.paragraph(f"{limits}; {record.dose_percent:.1f}% of daily dose", "Ceilings")
+    page.join([who, how])
+    if record.warnings:
+        page.heading("Warnings")
+        page.bullets(record.warnings)
+
+
+def _date_and_time(text: str) -> str:
+    moment = wording.moment(text)
+    return f"{moment:%Y-%m-%d %H:%M %Z}" if moment else text or _UNRECORDED
+
+
+def finding(flow: Flow, record: ExamRecord, ear: Ear, result: EarResult) -> None:
+    flow.paragraph(f"{ear.upper()} EAR", bold=True, color=COLOURS[ear])
+    flow.paragraph(wording.outcome_title(record, result), scale=1.45, bold=True)
+    for name, estimate in (("Edge", result.edge), ("Fitting limit", result.fitting_limit)):
+        if estimate:
+            flow.paragraph(f"({wording.interval(estimate)})", f"{name} {estimate.estimate_hz} Hz")
+    for lead, text in (("", result.reason), ("Next step", result.next_step)):
+        if text:
+            flow.gap(0.3)
+            flow.paragraph(text, f"{lead}:" if lead else "")
+
+
+def thresholds(flow: Flow, result: EarResult, height_pt: float) -> None:
+    """The figures beside the audiogram. Of more than fit, the standard frequencies are listed."""
+    scale = min(0.9, 7 / flow.sheet.size_pt)
+    room = int(height_pt / (LEADING * scale * flow.sheet.size_pt)) - 2
+    points = result.audiogram
+    if not points:
+        return
+    if len(points) > room:
+        points = tuple(point for point in points if point.freq_hz in STANDARD_FREQS_HZ)
+    flow.table(("Hz", "dB HL"), [(str(point.freq_hz), _level(point)) for point in points], scale)
+    flow.gap(0.3)
+    more = len(result.audiogram) - len(points)
+    note = "Measured" if result.audiogram_source == "measured" else "Supplied"
+    flow.paragraph(f"{note}; {more} more drawn" if more else note, scale=scale, color=GREY)
+
+
+def _level(point: Point) -> str:
+    sign = {"threshold": "", "no_response": ">", "at_or_below": "≤"}[point.status]
+    text = "NR" if point.level_db_hl is None else f"{sign}{round(point.level_db_hl, 1) + 0:g}"
+    return f"m {text}" if point.masked else text
+
+
+def evidence(flow: Flow, result: EarResult) -> None:
+    if result.screen:
+        flow.heading("Screen: tone in threshold-equalizing noise (TEN)")
+        flow.table(
+            ("Hz", "Tone dB HL", "TEN dB HL", "Heard", "False yes", "Result"),
+            [
+                (
+                    str(score.freq_hz),
+                    f"{round(score.level_db_hl, 1):g}",
+                    f"{round(score.ten_db_hl, 1):g}",
+                    f"{score.hits}/{score.tone_trials}",
+                    f"{score.false_alarms}/{score.catch_trials}",
+                    _VERDICTS[score.verdict],
+                )
+                for score in result.screen
+            ],
+            scale=0.9,
+        )
+    if search := result.search:
+        flow.gap(0.55)
+        text = f"{search.scored_trials} scored trials, signal {search.signal_hz} Hz at {search.signal_db_hl:.0f} dB HL."
+        if result.edge and result.published_edge_hz:
+            text += f" The published model puts the edge at {result.published_edge_hz} Hz."
+        elif not result.edge:
+            text += " The fitted curve is evidence only: no edge is reported."
+        flow.paragraph(text, "Edge search:")
+    if result.ptc:
+        flow.gap(0.55)
+        flow.paragraph(_ptc(result.ptc), "Fast PTC:")
+    if result.trials:
+        flow.gap(0.55)
+        text = _reliability(result.reliability)
+        if entered := sum(trial.answered_by == "technician" for trial in result.trials):
+            text += f" The technician entered {entered} of {len(result.trials)} answers."
+        flow.paragraph(text, f"Reliability {result.reliability.grade}:")
+
+
+def cautions(flow: Flow, result: EarResult) -> None:
+    for title, texts in (("Warnings", result.warnings), ("Deviations from the method", result.deviations)):
+        if texts:
+            flow.heading(title)
+            flow.bullets(texts)
+
+
+def _ptc(ptc: Ptc) -> str:
+    tip = f"tip at {ptc.tip_hz} Hz" if ptc.tip_hz else "no clear tip"
+    estimators = (("moving average", ptc.moving_average_tip_hz), ("quadratic", ptc.quadratic_tip_hz))
+    others = ", ".join(f"{name} {tip_hz} Hz" for name, tip_hz in estimators if tip_hz and ptc.tip_hz)
+    signal = f"signal {ptc.signal_hz} Hz at {ptc.signal_db_hl:.0f} dB HL"
+    return f"{tip}{f' ({others})' if others else ''}, {signal}. {ptc.note}"
+
+
+def _reliability(reliability: Reliability) -> str:
+    parts = []
+    if reliability.catch_trials:
+        parts.append(f"false alarms {reliability.false_alarms}/{reliability.catch_trials}")
+    if reliability.easy_trials:
+        parts.append(f"easy tones missed {reliability.missed_easy}/{reliability.easy_trials}")
+    if reliability.spread_db is not None:
+        parts.append(f"spread {reliability.spread_db:.1f} dB")
+    if reliability.retest_shift_db is not None:
+        parts.append(f"retest shift {reliability.retest_shift_db:.0f} dB")
+    if reliability.median_response_s is not None:
+        parts.append(f"median answer {reliability.median_response_s:.1f} s")
+    return f"{', '.join(parts) or 'too few trials to judge'}. {reliability.advice}".strip()
