@@ -61,7 +61,7 @@ class SweepRenderer:
         """The fading noise plus a new one, which runs a fade past the period. The period's level is exact."""
         old = self._fading_pa[:, CHANNEL[ear]]
         rms_pa = to_pa(summed_db_spl(noises))
-        wanted = max(_PERIOD * rms_pa**2 - old @ old, _PERIOD * rms_pa**2 / 2)
+        wanted = max(_PERIOD * rms_pa**2 - float(old @ old), _PERIOD * rms_pa**2 / 2)
         for _ in range(_DRAWS):
             wave = self._renderer.steady_noise(ear, noises, _PERIOD + _FADE, self._rng)
             wave[:_FADE] *= _RISE

@@ -15,6 +15,7 @@ from dsp.stimuli import Band, Ear, Noise, Tone
 RATE_DB_PER_S = 2.0
 AT_CEILING_S = 4.0
 AT_FLOOR_S = 8.0
+LONGEST_CLIMB_S = 45.0
 
 _STEP_DB = RATE_DB_PER_S * PERIOD_S
 
@@ -92,8 +93,10 @@ class Tracker:
         sweep = self.sweep
         at_ceiling = held and self._level_db_spl >= sweep.max_db_spl
         at_floor = not held and self._level_db_spl <= sweep.min_db_spl
-        released = not held and self._held[-1:] == [True]
-        self._gliding = self._gliding or released or at_ceiling
+        # One missed pulse may be a slip. Two after a press mean that the masker has hidden the tone.
+        hidden = not held and self._held[-2:] == [True, False]
+        overdue = len(self._held) * PERIOD_S >= LONGEST_CLIMB_S
+        self._gliding = self._gliding or hidden or at_ceiling or overdue
         if self._gliding:
             self.glide.append((self._masker(), bool(held)))
         self._held.append(bool(held))

@@ -1,0 +1,88 @@
+"""Which tone teaches most: each candidate's expected cut in the error of the whole audiogram.
+
+Curves drawn from the posterior show how an answer would move the threshold at every frequency. The
+standard frequencies count most, and so does a steep stretch on its way through the levels at which the
+dead-region test sets its signal.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dsp.scales import Floats
+from firmware_app.procedures.thresholds.belief import Belief, Ints, yes_chance
+from firmware_app.procedures.thresholds.history import Reach
+from firmware_app.procedures.thresholds.prior import FREQS_HZ, GRID_DB, LEVELS_DB_HL, OCTAVES, STANDARD
+
+_DRAWS = 400
+_QUANTILES = (0.1, 0.25, 0.4, 0.5, 0.6, 0.75, 0.9)
+_EASY_ABOVE_DB = (9.0, 13.0, 17.0)
+_BEYOND_REACH_DB = 7.5
+_SLOPE_ZONE_DB_HL = (35.0, 85.0)
+_STEEP_DB_PER_OCTAVE = (25.0, 60.0)
+_SLOPE_WEIGHT = 0.6
+_POWER = 0.5
+
+WEIGHTS = np.full(len(FREQS_HZ), 0.02)
+WEIGHTS[STANDARD] = np.where(np.isin(FREQS_HZ[STANDARD], (250, 750, 1500)), 0.5, 1.0)
+
+_ABOVE_DB = np.arange(-150, 150.1, 0.5)
+_YES = yes_chance(_ABOVE_DB).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Flat arrays, one entry a tone. `gain` is 1 for the most informative."""
+
+    node: Ints
+    level_db_hl: Floats
+    chance_of_yes: Floats
+    gain: Floats
+
+
+def candidates(belief: Belief, reach: Reach, warranted_db_hl: Floats, rng: np.random.Generator) -> Candidates:
+    median_db_hl = belief.quantile_db_hl(0.5)
+    wanted_db_hl = [*map(belief.quantile_db_hl, _QUANTILES), *(median_db_hl + up for up in _EASY_ABOVE_DB)]
+    levels_db_hl = np.clip(np.round(wanted_db_hl), reach.low_db_hl, warranted_db_hl).T[reach.playable]
+    nodes = np.flatnonzero(reach.playable)
+
+    exact = _YES[_row(levels_db_hl[:, :, None] - LEVELS_DB_HL)]
+    chance = np.einsum("nclk,nlk->nc", exact, belief.joint[nodes].astype(np.float32)).ravel().astype(float)
+
+    cells, kinds = belief.draw(_DRAWS, rng)
+    curves_db_hl = LEVELS_DB_HL[cells]
+    at = _row(levels_db_hl)[:, :, None] * _YES.shape[1]
+    at = at + (kinds - np.rint(2 * curves_db_hl[nodes]).astype(int) * _YES.shape[1])[:, None, :]
+    yes = _YES.take(at).reshape(-1, _DRAWS)
+
+    targets, weights = _targets(curves_db_hl, reach)
+    targets -= targets.mean(axis=1, keepdims=True)
+    sd_db = np.sqrt((targets**2).mean(axis=1) + GRID_DB**2 / 4)
+    drawn_chance = yes.mean(axis=1)
+    variance_cut = (yes @ targets.T.astype(np.float32) / _DRAWS) ** 2
+    gain = variance_cut @ (weights / sd_db**_POWER) / (drawn_chance * (1 - drawn_chance)) + 1e-9
+    return Candidates(np.repeat(nodes, len(wanted_db_hl)), levels_db_hl.ravel(), chance, gain / gain.max())
+
+
+def measurable_db_hl(reach: Reach) -> tuple[Floats, Floats]:
+    """Just how far beyond the instrument's reach a threshold lies is not worth a trial."""
+    return reach.low_db_hl - _BEYOND_REACH_DB / 2, reach.high_db_hl + _BEYOND_REACH_DB
+
+
+def slope_weights(curves_db_hl: Floats) -> Floats:
+    """By frequency, the share of these curves that fall steeply through the zone there."""
+    slope = np.gradient(curves_db_hl, OCTAVES, axis=0)
+    inside = (curves_db_hl > _SLOPE_ZONE_DB_HL[0]) & (curves_db_hl < _SLOPE_ZONE_DB_HL[1])
+    return np.asarray(_SLOPE_WEIGHT * (inside * np.interp(slope, _STEEP_DB_PER_OCTAVE, (0, 1))).mean(axis=1))
+
+
+def _targets(curves_db_hl: Floats, reach: Reach) -> tuple[Floats, Floats]:
+    low_db_hl, high_db_hl = measurable_db_hl(reach)
+    measurable = np.clip(curves_db_hl, low_db_hl[:, None], high_db_hl[:, None])
+    on_slope = np.clip(measurable, *_SLOPE_ZONE_DB_HL)
+    weights = np.concatenate([WEIGHTS, slope_weights(measurable) * (FREQS_HZ < 5000)])
+    return np.concatenate([measurable, on_slope]), weights
+
+
+def _row(above_db: Floats) -> Ints:
+    return np.asarray(np.rint(2 * (above_db - _ABOVE_DB[0])), np.intp)

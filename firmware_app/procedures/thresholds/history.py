@@ -1,0 +1,67 @@
+"""The tones that an ear has been played, the levels that may come next, and what can be claimed from them."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from dsp.limits import Limits
+from dsp.scales import Floats
+from dsp.stimuli import Ear
+from firmware_app.procedures.thresholds.belief import Belief
+from firmware_app.procedures.thresholds.prior import FREQS_HZ, OCTAVES
+
+COMFORTABLE_DB_HL = 40.0
+LARGEST_RISE_DB = 20.0
+
+_CAUTIOUS_SHARE = 0.1
+_WITHIN_AN_OCTAVE = np.abs(OCTAVES[:, None] - OCTAVES) <= 1.01
+
+
+@dataclass(frozen=True)
+class Reach:
+    """The lowest and highest whole level that can be played at each frequency."""
+
+    low_db_hl: Floats
+    high_db_hl: Floats
+
+    @property
+    def playable(self) -> np.ndarray:
+        return self.low_db_hl <= self.high_db_hl
+
+
+@lru_cache(maxsize=8)
+def reach_of(limits: Limits, ear: Ear) -> Reach:
+    return Reach(
+        np.ceil([limits.min_tone_db_hl(ear, freq_hz) for freq_hz in FREQS_HZ]),
+        np.floor([limits.max_tone_db_hl(ear, freq_hz) for freq_hz in FREQS_HZ]),
+    )
+
+
+class History:
+    """By frequency. Where there has been no such tone, a level is infinite."""
+
+    def __init__(self) -> None:
+        self.tones = np.zeros(len(FREQS_HZ), int)
+        self.loudest_missed_db_hl = np.full(len(FREQS_HZ), -np.inf)
+        self.quietest_heard_db_hl = np.full(len(FREQS_HZ), np.inf)
+        self.yeses = 0
+
+    def tell(self, node: int, level_db_hl: float, heard: bool) -> None:
+        self.tones[node] += 1
+        self.yeses += heard
+        if heard:
+            self.quietest_heard_db_hl[node] = min(self.quietest_heard_db_hl[node], level_db_hl)
+        else:
+            self.loudest_missed_db_hl[node] = max(self.loudest_missed_db_hl[node], level_db_hl)
+
+    def warranted_db_hl(self, belief: Belief, reach: Reach) -> Floats:
+        """The loudest that may be played now.
+
+        That is 20 dB above a low estimate of the threshold. In case the model is wrong, it is also no
+        more than 20 dB above a tone that was missed within an octave, unless it is comfortable anyway.
+        """
+        missed_db_hl = np.where(_WITHIN_AN_OCTAVE, self.loudest_missed_db_hl, -np.inf).max(axis=1)
+        by_answers = np.maximum(missed_db_hl + LARGEST_RISE_DB, COMFORTABLE_DB_HL)
+        by_model = belief.quantile_db_hl(_CAUTIOUS_SHARE) + LARGEST_RISE_DB
+        return np.asarray(np.floor(np.minimum(by_answers, by_model)).clip(reach.low_db_hl, reach.high_db_hl))
