@@ -26,7 +26,7 @@ _OPTIONS = (
     ),
     click.option(
         "--audiogram",
-        type=click.Path(path_type=Path),
+        type=click.Path(path_type=Path, readable=False),
         metavar="FILE",
         help="Start from these thresholds instead of measuring them.",
     ),
@@ -49,7 +49,7 @@ _OPTIONS = (
 
 
 def exam_options(command: F) -> F:
-    """Adds the parameters `ear`, `audiogram`, `choose`, `method` and `tests`, as `build_request` takes them."""
+    """Adds `ear`, `audiogram`, `choose`, `method` and `tests`, as `build_request` takes them."""
     for option in reversed(_OPTIONS):
         command = option(command)
     return command

@@ -1,5 +1,8 @@
 """What the commands print. Every line passes through `plain`, so users' text cannot drive the terminal."""
 
+import sys
+from contextlib import suppress
+
 import click
 import msgspec
 
@@ -15,12 +18,21 @@ def say(text: str = "") -> None:
 
 
 def note(text: str = "") -> None:
-    """Progress or advice, on standard error."""
-    click.echo(plain(text), err=True)
+    """Progress or advice, on standard error. A terminal that has gone away ends nothing."""
+    with suppress(OSError):
+        click.echo(plain(text), err=True)
 
 
 def print_json(struct: object) -> None:
     click.echo(msgspec.json.format(msgspec.json.encode(struct)))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def at_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")

@@ -71,8 +71,8 @@ def audiogram_lines(points: Audiogram) -> Iterator[str]:
     for start in range(0, len(points), _POINTS_A_ROW):
         row = points[start : start + _POINTS_A_ROW]
         yield "  Hz   " + "".join(f"{point.freq_hz:>7}" for point in row)
-        yield "  dB HL" + "".join(f"{_cell(point):>7}" for point in row)
-    cells = " ".join(map(_cell, points))
+        yield "  dB HL" + "".join(f"{point_text(point):>7}" for point in row)
+    cells = " ".join(map(point_text, points))
     marks = {">": "no response at that level", "NR": "no response", "<=": "at or below", "m": "masked"}
     if key := [f"{mark} {meaning}" for mark, meaning in marks.items() if mark in cells]:
         yield f"  ({'; '.join(key)})"
@@ -84,7 +84,7 @@ def field(label: str, text: str) -> list[str]:
     return textwrap.wrap(text, WIDTH, initial_indent=first, subsequent_indent=" " * _LABEL_WIDTH)
 
 
-def _cell(point: Point) -> str:
+def point_text(point: Point) -> str:
     mark = {"threshold": "", "no_response": ">", "at_or_below": "<="}[point.status]
     level = "NR" if point.level_db_hl is None else f"{mark}{round(point.level_db_hl, 1):g}"
     return level + "m" * point.masked

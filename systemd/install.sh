@@ -1,0 +1,154 @@
+#!/usr/bin/env bash
+# Installs or upgrades Edgetone as a service. It never touches the data, nor settings that are there.
+# A release is built and tried beside the running one, and one symbolic link then puts it in force.
+set -euo pipefail
+umask 022
+checkout=$(cd "$(dirname "$0")/.." && pwd)
+# shellcheck source=scripts/common.sh
+source "$checkout/scripts/common.sh"
+
+usage() {
+    cat <<END
+Usage: sudo systemd/install.sh [--root DIR] [SOURCE]
+
+  SOURCE      a wheel, or a URL such as git+file:///path; by default this checkout
+  --root DIR  a trial: write only under DIR, install no system package, start nothing
+
+PYTHON names the interpreter; by default /usr/bin/python3.
+END
+}
+
+PYTHON=${PYTHON:-/usr/bin/python3}
+root=
+source=$checkout
+while (($#)); do
+    case $1 in
+    --root)
+        [[ -n ${2:-} ]] || fail "--root needs a directory"
+        root=$(realpath -m -- "$2")
+        root=${root%/}
+        shift
+        ;;
+    -h | --help) usage && exit ;;
+    -*) fail "there is no option $1: see --help" ;;
+    *) source=$1 ;;
+    esac
+    shift
+done
+
+home=$root/opt/edgetone
+settings=$root/etc/edgetone/edgetone.toml
+unit=$root/etc/systemd/system/edgetoned.service
+previous=$(readlink "$home/current" || true)
+
+# Controls the running systemd. A trial has none, unless TRIAL_SYSTEMCTL names a stand-in.
+control() {
+    if [[ -z $root ]]; then systemctl "$@"; else "${TRIAL_SYSTEMCTL:-true}" "$@"; fi
+}
+
+# An unfinished exam is replayed from its answers, which only the version that asked is sure to get right.
+refuse_during_exam() {
+    local socket status
+    [[ -n $previous ]] || return 0
+    socket=$("$PYTHON" -c 'import sys, tomllib; print(tomllib.load(sys.stdin.buffer)["socket"])' \
+        <"$settings" 2>/dev/null) || socket=/run/edgetone/control.sock
+    status=$("$home/current/bin/edgetone" --socket "$root$socket" status --json 2>/dev/null) || return 0
+    [[ $status != *'"unfinished": true'* ]] ||
+        fail "an exam is under way: let it finish, or end it with 'edgetone stop'. Nothing was changed."
+}
+
+build_release() {
+    local requirement="edgetone[appliance] @ $source"
+    [[ $source == *://* ]] || requirement="$(realpath -- "$source")[appliance]"
+    say "Building a release in $VENV from $source. On a Raspberry Pi this takes some minutes."
+    "$PYTHON" -m venv "$VENV"
+    pip_install "$requirement" --constraint "$checkout/constraints.txt"
+    cp -r "$checkout/docs" "$VENV/docs"
+    cp "$checkout/systemd/edgetoned.service" "$VENV/"
+}
+
+try_release() (
+    local config=$settings
+    [[ -e $config ]] || config=$checkout/systemd/edgetone.toml
+    cd "$VENV" # lgpio leaves a FIFO in the working directory
+    bin/python -c 'import alsaaudio, gpiozero' || fail "the sound and pin libraries do not load"
+    if [[ -n $(lgpio_package) ]]; then
+        # An empty package of the same name has been published, so ask for one of its functions.
+        bin/python -c 'from lgpio import gpiochip_open' || fail "lgpio does not load"
+        rm -f .lgd-nfy*
+    fi
+    bin/edgetoned --config "$config" --check >&2 || fail "the new release does not accept $config"
+    bin/edgetone --version >&2
+)
+
+add_account_and_settings() {
+    local program
+    install -D -m 644 "$checkout/systemd/edgetone.sysusers" "$root/etc/sysusers.d/edgetone.conf"
+    systemd-sysusers --root "$root/" edgetone.conf
+    if [[ -z $root && ${SUDO_USER:-root} != root && " $(id -nG "$SUDO_USER") " != *" edgetone "* ]]; then
+        usermod --append --groups edgetone "$SUDO_USER"
+        say "$SUDO_USER may use the appliance from the next login on."
+    fi
+    [[ -e $settings ]] || install -D -m 644 "$checkout/systemd/edgetone.toml" "$settings"
+    mkdir -p "$root/usr/local/bin"
+    for program in edgetone edgetone-lab; do
+        ln -sfn "$home/current/bin/$program" "$root/usr/local/bin/$program"
+    done
+}
+
+put_in_force() {
+    install -D -m 644 "$home/$1/edgetoned.service" "$unit.new" &&
+        ln -sfn "$1" "$home/current.new" &&
+        sync --file-system "$home" &&
+        mv -T "$unit.new" "$unit" &&
+        mv -T "$home/current.new" "$home/current" &&
+        systemctl --root "$root/" --quiet enable edgetoned.service &&
+        control daemon-reload &&
+        control restart edgetoned.service
+}
+
+# However the script ends before its last line, the release that was in force is left in force.
+undo() {
+    trap '' INT TERM HUP PIPE
+    set +e
+    if [[ -n $previous && -n $switched ]]; then
+        put_in_force "$previous" || say "The earlier release did not start either: see journalctl -u edgetoned"
+    fi
+    [[ $(readlink "$home/current") == "$release" ]] || rm -rf "$VENV"
+    [[ -z $previous ]] || say "The upgrade was not made. The earlier release is still in force."
+}
+
+[[ $source == *://* || -e $source ]] || fail "there is no $source"
+check_python
+if [[ -z $root ]]; then
+    ((EUID == 0)) || fail "run this with sudo, or try it with --root DIR"
+    [[ -d /run/systemd/system ]] || fail "systemd is not running here: try it with --root DIR"
+fi
+mkdir -p "$home/releases"
+exec 9<"$home"
+flock --nonblock 9 || fail "another installation is running"
+refuse_during_exam
+if [[ -z $root ]]; then
+    # shellcheck disable=SC2046
+    need_packages $(venv_package) $(compiler_packages) $(lgpio_package) alsa-utils git
+fi
+
+VENV=$(mktemp -d "$home/releases/$(date +%Y%m%d)-XXXX")
+chmod 755 "$VENV"
+release=releases/${VENV##*/}
+switched=
+trap undo EXIT
+build_release
+try_release
+refuse_during_exam
+add_account_and_settings
+switched=yes
+put_in_force "$release" || fail "the daemon did not start: see journalctl -u edgetoned"
+trap - EXIT
+
+# The last release stays, for a console that is still open on it.
+for old in "$home"/releases/*; do
+    [[ $old == "$VENV" || $old == "$home/$previous" ]] || rm -rf "$old"
+done
+say "Edgetone is installed. Its settings are in $settings."
+say "Next: 'edgetone doctor', which names whatever is still missing, such as a calibration."

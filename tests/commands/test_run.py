@@ -1,0 +1,183 @@
+import json
+import os
+import signal
+import threading
+
+import pytest
+
+from dsp.stimuli import Ceiling
+from firmware_app.protocol import (
+    Exam,
+    GetExam,
+    GetPatient,
+    Patient,
+    Pause,
+    Refusal,
+    Resume,
+    Start,
+    Status,
+    Stop,
+    Watch,
+)
+from firmware_app.records.request import Intake
+from firmware_app.records.result import Progress
+from tests.commands.scripted import HANG_UP, read_until, refusal
+from tests.commands.terminal import Terminal
+from tests.sample_records import OUTCOMES, record
+
+RUN = ("run", "--patient", "P-104", "--ear", "right")
+RUNNING = Status("running", "12", 7, progress=Progress("right", "screen", "tone_in_noise", False, 0.25, 170))
+ENDED = Status("idle", "12", 60)
+
+
+@pytest.fixture
+def daemon(daemon):
+    daemon.status = RUNNING
+    daemon.on = {GetPatient: Patient(0, None), Watch: [RUNNING, ENDED], GetExam: Exam(record())}
+    return daemon
+
+
+def started(daemon):
+    (start,) = daemon.received(Start)
+    return start
+
+
+@pytest.mark.parametrize("outcome", OUTCOMES)
+def test_any_outcome_exits_0_with_json_alone_on_stdout(outcome, daemon):
+    daemon.on[GetExam] = Exam(record(outcome))
+    result = daemon.edgetone(*RUN, "--json")
+    assert result.exit_code == 0
+    assert json.loads(result.stdout)["ears"]["right"]["outcome"] == outcome
+    assert "25%  right ear, TEN screen, about 3 min left" in result.stderr
+
+
+def test_a_stopped_exam_is_printed_and_exits_1(daemon):
+    daemon.on[GetExam] = Exam(record(None, state="stopped"))
+    result = daemon.edgetone(*RUN, "--json")
+    assert result.exit_code == 1
+    assert json.loads(result.stdout)["state"] == "stopped"
+
+
+def test_the_options_reach_the_daemon(daemon, audiogram_file):
+    options = (
+        "--method PUBLISHED --examiner AB --tinnitus --room-noise 33 --better-ear left --noise-ceiling 90"
+    )
+    daemon.edgetone(*RUN, "--audiogram", audiogram_file, "--tests", "Edge, screen", *options.split())
+    request = started(daemon).request
+    assert (request.patient, request.ears, request.method) == ("P-104", ("right",), "published")
+    assert request.tests == ("screen", "edge")
+    assert request.intake == Intake("AB", tinnitus=True, room_noise_dba=33, better_ear="left")
+    assert request.ceiling == Ceiling(100, 90)
+    assert [point.level_db_hl for point in request.audiograms["left"]] == [10, 10, 15, 30, 40]
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (["--tests", "screen,ten"], "'ten'"),
+        (["--tests", ""], "at least one test"),
+        (["--tests", "screen"], "no audiogram for the right ear"),
+        (["--choose", "A"], "--audiogram"),
+        (["--patient", "  "], "empty"),
+        (["--patient", "P\x1b[2J"], "cannot be printed"),
+        (["--patient", "P\udcff"], "cannot be printed"),
+        (["--examiner", "x" * 65], "longer"),
+        (["--room-noise", "nan"], "room noise"),
+        (["--tone-ceiling", "105"], "--confirm-ceiling"),
+        (["--noise-ceiling", "111", "--confirm-ceiling"], "110"),
+    ],
+)
+def test_bad_input_starts_nothing(options, words, daemon):
+    assert words in refusal(daemon.edgetone(*RUN, *options))
+    assert not daemon.received(Start)
+
+
+def test_a_file_that_lacks_an_ear_under_test_is_refused_by_name(daemon, tmp_path):
+    path = tmp_path / "right.csv"
+    path.write_text("ear,500,1000\nright,10,15\n")
+    assert "left ear" in refusal(daemon.edgetone(*RUN, "--ear", "both", "--audiogram", path))
+
+
+def test_the_daemons_refusal_is_the_one_message(daemon):
+    daemon.on[Start] = Refusal("there is no calibration")
+    assert refusal(daemon.edgetone(*RUN, "--json")) == "Error: there is no calibration\n"
+
+
+def test_a_patients_lowered_ceiling_holds_until_a_rise_is_confirmed(daemon):
+    daemon.on[GetPatient] = Patient(1, Ceiling(80, 75))
+    assert "this patient's own" in refusal(daemon.edgetone(*RUN, "--tone-ceiling", 90))
+    daemon.edgetone(*RUN)
+    daemon.edgetone(*RUN, "--tone-ceiling", 90, "--confirm-ceiling")
+    assert [(start.request.ceiling, start.confirmed) for start in daemon.received(Start)] == [
+        (Ceiling(80, 75), False),
+        (Ceiling(90, 75), True),
+    ]
+
+
+def test_it_waits_through_a_fault_and_a_restart_and_says_why(daemon):
+    lives = iter(
+        [
+            [RUNNING, Status("fault", "12", 7, "The card is unplugged."), HANG_UP],
+            [Status("paused", "12", 7, "The daemon has restarted."), RUNNING, ENDED],
+        ]
+    )
+    daemon.on[Watch] = lambda _: next(lives)
+    result = daemon.edgetone(*RUN)
+    assert result.exit_code == 0
+    told = ["card is unplugged", "edgetone resume", "Lost contact", "has restarted", "is running"]
+    assert sorted(told, key=result.stderr.index) == told
+    assert len(daemon.received(Start)) == 1
+
+
+def test_the_result_is_this_exams_even_if_the_next_has_begun(daemon):
+    daemon.on[Watch] = Status("running", "13", 0)
+    assert daemon.edgetone(*RUN).exit_code == 0
+    assert daemon.received(GetExam) == [GetExam("12")]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP, signal.SIGTERM])
+def test_an_interruption_leaves_the_exam_be_and_says_so(number, daemon):
+    daemon.on[Watch] = RUNNING
+    with daemon.spawn(*RUN, "--json", preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)) as process:
+        read_until(process.stderr, "TEN screen")
+        process.send_signal(number)
+        out, err = process.communicate()
+    assert (process.returncode, out) == (130, "")
+    assert "Exam 12 is running, with 7 answers stored" in err
+    assert "edgetone pause" in err
+    assert not daemon.received((Pause, Stop))
+
+
+def test_progress_with_no_reader_does_not_cost_the_result(daemon):
+    unread, written = os.pipe()
+    os.close(unread)
+    with daemon.spawn(*RUN, "--json", stderr=written) as process:
+        os.close(written)
+        assert json.load(process.stdout)["exam"] == "12"
+
+
+def test_at_a_terminal_a_high_ceiling_is_asked_for_and_keys_control_the_exam(daemon):
+    stopped = threading.Event()
+
+    def statuses(_):
+        yield RUNNING
+        stopped.wait()
+        yield ENDED
+
+    daemon.on |= {Watch: statuses, Pause: Refusal("got pause"), Resume: Refusal("got resume")}
+    daemon.on[Stop] = lambda _: stopped.set() or ENDED
+    with Terminal("--socket", daemon.path, *RUN, "--tone-ceiling", 105) as terminal:
+        terminal.answer("[yes/no]", "")
+        terminal.answer("[yes/no]", "y")
+        terminal.answer("TEN screen", "help!")
+        terminal.answer("got pause", "R")
+        terminal.answer("got resume", "stop")
+        terminal.expect("Right ear")
+    assert started(daemon).confirmed
+
+
+def test_watch_joins_an_exam_and_starts_none(daemon):
+    assert "Dead region" in daemon.edgetone("watch").stdout
+    daemon.status = ENDED
+    assert "edgetone show 12" in refusal(daemon.edgetone("watch"))
+    assert not daemon.received(Start)

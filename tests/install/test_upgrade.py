@@ -1,0 +1,146 @@
+"""The installer's own logic, with stand-ins for pip's work and for the running systemd."""
+
+import fcntl
+import os
+import sys
+
+import pytest
+
+from tests.install.conftest import install
+
+# `python -m venv` gives a release whose programs are this script. BREAK is a pattern of calls that fail.
+STAND_IN = f"""#!/bin/bash
+call="${{0##*/}} $*"
+echo "$call" >>"$CALLS"
+if [[ $call == $BREAK && ! -e $CALLS.broken ]]; then
+    touch "$CALLS.broken"
+    [[ -z $SIGNAL ]] || kill -s "$SIGNAL" $PPID
+    exit 1
+fi
+case $call in
+"system-python -m venv "*)
+    mkdir "$3/bin"
+    for program in python edgetone edgetoned edgetone-lab; do cp "$0" "$3/bin/$program"; done ;;
+system-python*) exec '{sys.executable}' "$@" ;;
+edgetone*status*) echo "{{\\"unfinished\\": ${{UNFINISHED:-false}}}}" ;;
+esac
+"""
+
+
+@pytest.fixture
+def run(root, tmp_path):
+    for name in ("system-python", "systemctl"):
+        (tmp_path / name).write_text(STAND_IN)
+        (tmp_path / name).chmod(0o755)
+    calls = tmp_path / "calls"
+    stand_ins = {
+        "PYTHON": tmp_path / "system-python",
+        "TRIAL_SYSTEMCTL": tmp_path / "systemctl",
+        "CALLS": calls,
+    }
+
+    def run(*args, **env):
+        calls.write_text("")
+        result = install(root, *args, **stand_ins, **env)
+        result.calls = calls.read_text().splitlines()
+        return result
+
+    return run
+
+
+def in_force(root):
+    return (root / "opt/edgetone/current").resolve()
+
+
+def releases(root):
+    return set((root / "opt/edgetone/releases").iterdir())
+
+
+def test_a_first_install_makes_the_account_the_settings_and_an_enabled_unit(root, run):
+    result = run()
+    assert result.returncode == 0, result.stderr
+    (account,) = [line for line in (root / "etc/passwd").read_text().splitlines() if "edgetone" in line]
+    assert account.endswith("nologin")
+    assert account.split(":")[2] != "0"
+    groups = {line.split(":")[0] for line in (root / "etc/group").read_text().splitlines()}
+    assert groups >= {"edgetone", "audio", "gpio"}
+    assert "yes_pin = 17" in (root / "etc/edgetone/edgetone.toml").read_text()
+    assert (root / "etc/systemd/system/multi-user.target.wants/edgetoned.service").is_symlink()
+    assert (root / "usr/local/bin/edgetone").resolve() == in_force(root) / "bin/edgetone"
+    assert in_force(root).stat().st_mode & 0o777 == 0o755
+    assert result.calls[-2:] == ["systemctl daemon-reload", "systemctl restart edgetoned.service"]
+
+
+def test_upgrades_keep_data_and_settings_and_one_earlier_release(root, run):
+    run()
+    kept = [root / "etc/edgetone/edgetone.toml", root / "var/lib/edgetone/exams.db"]
+    for path in kept:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("# the clinic's own")
+    run()
+    second = in_force(root)
+    assert run("git+file:///somewhere").returncode == 0
+    assert releases(root) == {second, in_force(root)}
+    assert in_force(root) != second
+    assert [path.read_text() for path in kept] == ["# the clinic's own"] * 2
+
+
+@pytest.mark.parametrize(
+    "trouble",
+    [
+        {"BREAK": "python -m pip install*"},
+        {"BREAK": "python -c import alsaaudio*"},
+        {"BREAK": "edgetoned*--check"},
+        {"BREAK": "systemctl restart*"},
+        {"BREAK": "python -m pip install*", "SIGNAL": "TERM"},
+        {"BREAK": "systemctl restart*", "SIGNAL": "TERM"},
+    ],
+    ids=lambda trouble: " ".join(trouble.values()),
+)
+def test_a_failed_upgrade_leaves_the_old_release_working(trouble, root, run):
+    run()
+    old = in_force(root)
+    units = [old / "edgetoned.service", root / "etc/systemd/system/edgetoned.service"]
+    for unit in units:
+        unit.write_text(unit.read_text() + "# as it was\n")
+    result = run(**trouble)
+    assert result.returncode != 0
+    assert "earlier release is still in force" in result.stderr
+    assert in_force(root) == old
+    assert releases(root) == {old}
+    assert units[1].read_text().endswith("# as it was\n")
+    restarts = result.calls.count("systemctl restart edgetoned.service")
+    assert restarts == (2 if "restart" in trouble["BREAK"] else 0)
+
+
+def test_a_first_install_that_cannot_be_built_leaves_no_unit(root, run):
+    assert run(BREAK="python -m pip install*").returncode != 0
+    assert not releases(root)
+    assert not (root / "etc").exists()
+
+
+def test_no_upgrade_during_an_exam(root, run):
+    run()
+    result = run(UNFINISHED="true")
+    assert result.returncode != 0
+    assert "exam is under way" in result.stderr
+    assert len(releases(root)) == 1
+    assert f"edgetone --socket {root}/run/edgetone/control.sock status --json" in result.calls
+
+
+def test_one_installation_at_a_time(root, run):
+    run()
+    descriptor = os.open(root / "opt/edgetone", os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        assert "another installation" in run().stderr
+    finally:
+        os.close(descriptor)
+
+
+@pytest.mark.parametrize("args", [["--force"], ["missing.whl"]])
+def test_a_mistaken_argument_changes_nothing(args, root, run):
+    result = run(*args)
+    assert result.returncode != 0
+    assert args[0] in result.stderr
+    assert not root.exists()

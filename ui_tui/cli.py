@@ -1,0 +1,80 @@
+"""`edgetone`: the technician's console and commands.
+
+A subcommand's module is imported only when it runs, so that `stop` and `status` start fast on a Pi.
+"""
+
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import click
+
+from firmware_app.protocol import DEFAULT_SOCKET
+from ui_tui.client import DaemonError
+from ui_tui.commands.output import Failure, at_terminal
+
+_MODULES = {
+    "demo": "demo",
+    "run": "run",
+    "watch": "run",
+    "status": "control",
+    "pause": "control",
+    "resume": "control",
+    "stop": "control",
+    "ceiling": "control",
+    "exams": "history",
+    "show": "history",
+    "export": "history",
+    "delete": "history",
+    "backup": "backup",
+    "audiogram": "audiogram",
+    "calibrate": "calibrate",
+    "check": "check",
+    "doctor": "doctor",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        command: click.Command = getattr(import_module(f"ui_tui.commands.{_MODULES[cmd_name]}"), cmd_name)
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except DaemonError as error:
+            raise Failure(str(error)) from None
+
+
+@click.group(
+    cls=_Commands, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]}
+)
+@click.option(
+    "--socket",
+    type=click.Path(path_type=Path, readable=False),
+    default=DEFAULT_SOCKET,
+    show_default=True,
+    envvar="EDGETONE_SOCKET",
+    show_envvar=True,
+    help="The daemon's socket.",
+)
+@click.version_option(package_name="edgetone", prog_name="edgetone")
+@click.pass_context
+def main(ctx: click.Context, socket: Path) -> None:
+    """Find the edge frequency of a cochlear dead region. With no command, open the console.
+
+    Research software, not a certified medical device.
+    """
+    ctx.obj = socket
+    if ctx.invoked_subcommand is not None:
+        return
+    if not at_terminal():
+        raise Failure("the console needs a terminal (over SSH, use ssh -t). For scripts, see edgetone --help")
+    from ui_tui.console import run_console
+
+    run_console(socket)

@@ -1,0 +1,71 @@
+"""`backup`: a consistent copy of the database, taken through the socket."""
+
+import os
+import tempfile
+from pathlib import Path
+from typing import IO
+
+import click
+
+from firmware_app.protocol import BackupChunk, ReadBackup
+from ui_tui.client import Connection
+from ui_tui.commands.dialogue import hangup_interrupts
+from ui_tui.commands.output import Failure, say
+
+
+@click.command()
+@click.argument("file", type=click.Path(path_type=Path, readable=False))
+@click.option("--force", is_flag=True, help="Replace FILE if it exists.")
+@click.pass_obj
+def backup(socket: Path, file: Path, force: bool) -> None:
+    """Copy every exam and calibration to FILE, even during an exam.
+
+    The file appears whole or not at all, and only you can read it.
+    """
+    try:
+        target = Path(os.path.realpath(file))
+        _refuse_to_replace(target, force)
+        with (
+            hangup_interrupts(),
+            tempfile.TemporaryDirectory(dir=target.parent, prefix=".edgetone-") as folder,
+        ):
+            with tempfile.NamedTemporaryFile(dir=folder, delete=False) as draft:
+                size_bytes = _download(socket, draft)
+                draft.flush()
+                os.fsync(draft.fileno())
+            _refuse_to_replace(target, force)
+            Path(draft.name).replace(target)
+        _sync_folder(target.parent)
+    except OSError as error:
+        raise Failure(f"cannot write {str(file)!r}: {error.strerror}") from None
+    say(f"Wrote {file}, {size_bytes:,} bytes. It holds patients' data and is not encrypted.")
+    if target.stat().st_mode & 0o077:
+        say("This file system keeps no permissions, so other users can read the file.")
+
+
+def _refuse_to_replace(target: Path, force: bool) -> None:
+    if target.exists() and not target.is_file():
+        raise Failure(f"{str(target)!r} is not a file: name the file to write")
+    if target.exists() and target.stat().st_size and not force:
+        raise Failure(f"{str(target)!r} exists: choose another name, or replace it with --force")
+
+
+def _download(socket: Path, file: IO[bytes]) -> int:
+    offset = 0
+    with Connection(socket) as connection:
+        while True:
+            chunk = connection.ask(ReadBackup(offset), BackupChunk)
+            offset += file.write(chunk.data)
+            if offset >= chunk.total_bytes:
+                return offset
+            if not chunk.data:
+                raise Failure("the daemon's copy ended early, so no backup was written")
+
+
+def _sync_folder(folder: Path) -> None:
+    """Makes the file's name outlast a power cut, as its content does."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

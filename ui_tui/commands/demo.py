@@ -1,0 +1,111 @@
+"""`demo`: an exam of a simulated patient, by a daemon of its own that leaves nothing behind."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import click
+
+from firmware_app.protocol import GetStatus, Start, Status
+from firmware_app.records.demo import DEMO_AUDIOGRAMS, DEMO_EDGE_HZ
+from firmware_app.records.request import ExamRequest
+from firmware_app.records.result import ExamRecord
+from ui_tui.client import Unreachable, ask
+from ui_tui.commands.dialogue import hangup_interrupts
+from ui_tui.commands.follow import Narrator, follow
+from ui_tui.commands.output import Failure, at_terminal, note, say
+from ui_tui.commands.summary import describe, interval
+
+WATCHABLE_SPEED = 5.0
+START_TIMEOUT_S = 120.0
+
+# Runs its arguments, and ends them when standard input closes, as it does even if the demo is killed.
+_TETHER = 'exec 3<&0; { read -r _ <&3; kill 0; } & exec "$@" </dev/null 3<&-'
+
+
+@click.command()
+@click.option(
+    "--speed",
+    type=click.FloatRange(0, 1000),
+    metavar="TIMES",
+    help=f"1 is real time and 0 full speed.  [default: {WATCHABLE_SPEED:g} in the console, otherwise 0]",
+)
+@click.option("--seed", type=click.IntRange(0, 2**31), default=1, metavar="N", help="Varies the exam.")
+@click.option("--plain", is_flag=True, help="Print plain lines, as without a terminal.")
+def demo(speed: float | None, seed: int, plain: bool) -> None:
+    """Watch an exam of a simulated patient. It needs no hardware."""
+    console = at_terminal() and not plain
+    if speed is None:
+        speed = WATCHABLE_SPEED if console else 0.0
+    note("Starting a daemon with a SIMULATED patient, who hears the rendered sound.")
+    with hangup_interrupts(), simulated_daemon(speed, seed) as socket:
+        request = ExamRequest("DEMO", ("right",), audiograms=DEMO_AUDIOGRAMS)
+        if console:
+            from ui_tui.console import run_console  # Before the exam starts, since the import is slow.
+
+            ask(socket, Start(request), Status)
+            run_console(socket, demo=True)
+        else:
+            record = follow(socket, str(ask(socket, Start(request), Status).exam), Narrator())
+            say(f"{describe(record)}\n\n{_found_and_true(record)}")
+
+
+@contextmanager
+def simulated_daemon(speed: float, seed: int) -> Iterator[Path]:
+    """The socket of a daemon that lives, with its data, as long as this context."""
+    with tempfile.TemporaryDirectory(prefix="edgetone-") as name:
+        folder = Path(name).resolve()
+        socket, config, log = folder / "sock", folder / "demo.toml", folder / "log"
+        config.write_text(
+            f"socket = {_quoted(socket)}\nstate_dir = {_quoted(folder / 'state')}\n"
+            f"[simulation]\nspeed = {speed}\nseed = {seed}\n",
+            encoding="utf-8",
+        )
+        command = [sys.executable, "-m", "firmware_app.daemon", "--config", str(config)]
+        with (
+            log.open("wb") as output,
+            subprocess.Popen(
+                ["/bin/sh", "-c", _TETHER, "sh", *command],
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=output,
+                cwd=folder,
+                start_new_session=True,
+            ) as daemon,
+        ):
+            try:
+                _wait_until_ready(socket, daemon, log)
+                yield socket
+            finally:
+                # Its data go with it, so there is nothing for it to save.
+                with suppress(ProcessLookupError):
+                    os.killpg(daemon.pid, signal.SIGKILL)
+                daemon.wait()
+
+
+def _quoted(path: Path) -> str:
+    return json.dumps(str(path), ensure_ascii=False)
+
+
+def _wait_until_ready(socket: Path, daemon: "subprocess.Popen[bytes]", log: Path) -> None:
+    deadline = time.monotonic() + START_TIMEOUT_S
+    while daemon.poll() is None and time.monotonic() < deadline:
+        with suppress(Unreachable):
+            ask(socket, GetStatus(), Status)
+            return
+        time.sleep(0.05)
+    last_words = log.read_text(errors="replace").strip().rpartition("\n")[2]
+    raise Failure(f"the demo's daemon did not start: {last_words or 'it gave no reason'}")
+
+
+def _found_and_true(record: ExamRecord) -> str:
+    edge = record.ears["right"].edge
+    found = interval(edge) if edge else "none"
+    return f"Edge found: {found}. The simulated patient's true edge: {DEMO_EDGE_HZ:.0f} Hz."

@@ -1,0 +1,83 @@
+"""Reading a sound level meter, with the technician's help, while the daemon plays a tone into the coupler."""
+
+import math
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from dsp.stimuli import Ear
+from firmware_app.protocol import GetStatus, PlayReference, Status, Stop
+from ui_tui.client import DaemonError, ask
+from ui_tui.commands.dialogue import ask_text
+from ui_tui.commands.output import note
+from ui_tui.commands.state import unfinished
+
+HIGHEST_DB_SPL = 140.0
+SAME_DB = 0.5
+
+_LEVEL = re.compile(r"([+-]?\d+(?:[.,]\d*)?)\s*(?:db\s*(?:spl)?)?", re.IGNORECASE)
+
+
+class Expected(NamedTuple):
+    level_db_spl: float
+    within_db: float
+    because: str
+
+    def holds(self, level_db_spl: float) -> bool:
+        return round(abs(level_db_spl - self.level_db_spl), 2) <= self.within_db
+
+    def __str__(self) -> str:
+        return f"Expected {self.level_db_spl:.1f} dB SPL, give or take {self.within_db:g}, {self.because}"
+
+
+class Meter:
+    def __init__(self, socket: Path) -> None:
+        self._socket = socket
+
+    def read(self, ear: Ear, freq_hz: float, level_dbfs: float, expected: Expected) -> float:
+        """The level in dB SPL. One that is not as expected counts only when it is typed twice running."""
+        doubted = math.inf
+        try:
+            while True:
+                self._play(PlayReference(ear, freq_hz, level_dbfs))
+                typed = ask_text(
+                    f"{ear:>7} {freq_hz:4g} Hz at {level_dbfs:4g} dBFS. The meter reads, in dB SPL:"
+                )
+                if not typed:
+                    continue
+                level_db_spl = parse_level(typed)
+                if level_db_spl is None:
+                    note(
+                        f"  {typed[:40]!r} is not a reading. Type the meter's unweighted level, such as 84.5"
+                    )
+                elif expected.holds(level_db_spl) or abs(level_db_spl - doubted) <= SAME_DB:
+                    return level_db_spl
+                else:
+                    doubted = level_db_spl
+                    note(f"  {expected}. Read the meter again; the same figure twice is kept.")
+        finally:
+            self._silence()
+
+    def _play(self, tone: PlayReference) -> None:
+        while True:
+            try:
+                ask(self._socket, tone, Status)
+                return
+            except DaemonError as error:
+                note(f"  No tone: {error}")
+                ask_text("  The readings so far are kept. Mend this and press Enter, or give up with Ctrl-C.")
+
+    def _silence(self) -> None:
+        # Stop would also end an exam that someone has started meanwhile.
+        with suppress(DaemonError):
+            if not unfinished(ask(self._socket, GetStatus(), Status)):
+                ask(self._socket, Stop(), Status)
+
+
+def parse_level(text: str) -> float | None:
+    match = _LEVEL.fullmatch(text)
+    if match is None:
+        return None
+    level_db_spl = float(match[1].replace(",", "."))
+    return level_db_spl if -20 <= level_db_spl <= HIGHEST_DB_SPL else None

@@ -1,0 +1,44 @@
+"""The daemon's state in a line."""
+
+import math
+from pathlib import Path
+
+from firmware_app.protocol import GetStatus, Status
+from firmware_app.records.result import Progress
+from ui_tui.client import ask
+from ui_tui.commands.output import Failure, counted
+from ui_tui.commands.summary import interval
+
+_STAGES = {"audiogram": "audiogram", "screen": "TEN screen", "edge": "edge search", "ptc": "Fast PTC"}
+
+
+def unfinished(status: Status) -> bool:
+    """Whether an exam has begun and has not ended."""
+    return status.state != "idle" and status.exam is not None
+
+
+def require_no_exam(socket: Path) -> Status:
+    status = ask(socket, GetStatus(), Status)
+    if unfinished(status):
+        raise Failure(f"exam {status.exam} is under way: let it finish, or end it with edgetone stop")
+    return status
+
+
+def state_line(status: Status) -> str:
+    stored = f"{counted(status.answers, 'answer')} stored"
+    if unfinished(status):
+        state = "halted by a fault" if status.state == "fault" else status.state
+        line = f"Exam {status.exam} is {state}, with {stored}."
+    else:
+        last = f" The last exam was {status.exam}, with {stored}." if status.exam else ""
+        line = f"{status.state.capitalize()}.{last}"
+    return f"{line} {status.message}".rstrip()
+
+
+def progress_line(progress: Progress) -> str:
+    stage = _STAGES[progress.stage] + (", practice" if progress.practice else "")
+    line = (
+        f"{progress.fraction:4.0%}  {progress.ear} ear, {stage}, "
+        f"about {max(1, math.ceil(progress.time_left_s / 60))} min left"
+    )
+    return f"{line}; so far {interval(progress.interim)}" if progress.interim else line
