@@ -28,7 +28,9 @@ DELAY_FRAMES = 1024
 MAX_REFERENCE_DBFS = -30.0
 """A tone for the sound level meter is played before its level is known, so it has a cap of its own."""
 
-_ROUNDING_DB = 0.005
+_TONE_WINDOW_S = 0.1
+_MEASURING_ERROR_DB = 0.1
+"""A pulse's frequency is measured to within a hertz or so, and the MAP is steep at the low end."""
 
 
 class Refused(ValueError):
@@ -100,14 +102,21 @@ def _check(ear: Ear, signal_pa: Floats, masker_pa: Floats, ceiling: Ceiling) -> 
         ("noise's peak", to_db_spl(peak(masker_pa)), ceiling.noise_db_spl + PEAK_ALLOWANCE_DB),
     ]
     if signal_pa.any():
-        size = fft.next_fast_len(max(len(signal_pa), RATE_HZ), real=True)
-        freq_hz = np.abs(fft.rfft(signal_pa, size)).argmax() * RATE_HZ / size
-        # The FFT knows the frequency to within a bin or two, and the MAP is steep at the low end.
-        map_db = float(map_db_spl([freq_hz - 2, freq_hz + 2]).max())
-        levels.append(("tone", to_db_spl(peak(signal_pa) / np.sqrt(2)) - map_db, ceiling.tone_db_hl))
+        tone_db_hl, tone_peak_db_hl = _tone_levels_db_hl(signal_pa)
+        levels.append(("tone", tone_db_hl, ceiling.tone_db_hl))
+        levels.append(("tone's peak", tone_peak_db_hl, ceiling.tone_db_hl + PEAK_ALLOWANCE_DB))
     for name, level_db, limit_db in levels:
-        if level_db > limit_db + _ROUNDING_DB:
+        if level_db > limit_db + _MEASURING_ERROR_DB:
             raise Refused(f"the {name} in the {ear} ear is {level_db - limit_db:.2f} dB over its limit")
+
+
+def _tone_levels_db_hl(signal_pa: Floats) -> tuple[float, float]:
+    """The RMS over whole cycles of the loudest pulse, and the peak."""
+    size = fft.next_fast_len(max(len(signal_pa), RATE_HZ), real=True)
+    freq_hz = max(20.0, np.abs(fft.rfft(signal_pa, size)).argmax() * RATE_HZ / size)
+    window = round(np.ceil(_TONE_WINDOW_S * freq_hz) * RATE_HZ / freq_hz)
+    map_db = float(map_db_spl(freq_hz))
+    return to_db_spl(loudest_rms(signal_pa, window)) - map_db, to_db_spl(peak(signal_pa)) - map_db
 
 
 def _quantise(drive: Floats, rng: np.random.Generator) -> Samples:

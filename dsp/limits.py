@@ -77,7 +77,7 @@ class Limits:
         for sound in sounds:
             if isinstance(sound, Tone):
                 rms_pa = to_pa(sound.level_db_hl + float(map_db_spl(sound.freq_hz)))
-                total += rms_pa * float(gain[round(sound.freq_hz)]) * np.sqrt(2)
+                total += rms_pa * float(gain[round(sound.freq_hz)]) * 2**0.5
             elif isinstance(sound, Band):
                 rms_gain = np.sqrt(np.mean(gain[band_bins(sound)] ** 2))
                 total += to_pa(sound.level_db_spl) * rms_gain * _BAND_CREST_AT_CARD

@@ -33,9 +33,9 @@ def peak(wave: Floats) -> float:
     return float(max(wave.max(), -wave.min()))
 
 
-def loudest_rms(wave: Floats) -> float:
+def loudest_rms(wave: Floats, window: int = WINDOW_FRAMES) -> float:
     """The highest RMS in any window, or that of the whole if it is shorter."""
-    if len(wave) <= WINDOW_FRAMES:
+    if len(wave) <= window:
         return float(np.sqrt(wave @ wave / len(wave)))
     energy = np.concatenate([[0.0], np.cumsum(wave**2)])
-    return float(np.sqrt((energy[WINDOW_FRAMES:] - energy[:-WINDOW_FRAMES]).max() / WINDOW_FRAMES))
+    return float(np.sqrt((energy[window:] - energy[:-window]).max() / window))

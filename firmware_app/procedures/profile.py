@@ -1,6 +1,7 @@
 """An ear's threshold at any frequency, with its uncertainty, from points or from a measured curve."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +13,8 @@ _POINT_SD_DB = 3.5
 _NO_RESPONSE_SD_DB = 12.0
 _BEYOND_LAST_TRIED_DB = 5.0
 _UNKNOWN_LIMIT_DB_HL = 105.0
+_CORRECTION_OCTAVES = 0.3
+_SHARED_SURPRISE = 0.3
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Profile:
     level_db_hl: Floats
     sd_db: Floats
     responded: np.ndarray
+    source: Literal["supplied", "measured"] = "supplied"
 
     @classmethod
     def of(cls, points: Audiogram, curve: ThresholdCurve | None = None) -> "Profile":
@@ -40,7 +44,7 @@ class Profile:
             return given
         freq_hz = np.array(curve.freq_hz)
         near_response = given._line(freq_hz, responded.astype(float)) >= 0.5
-        return cls(freq_hz, np.array(curve.level_db_hl), np.array(curve.sd_db), near_response)
+        return cls(freq_hz, np.array(curve.level_db_hl), np.array(curve.sd_db), near_response, "measured")
 
     def at(self, freq_hz: ArrayLike) -> Floats:
         return self._line(freq_hz, self.level_db_hl)
@@ -51,6 +55,21 @@ class Profile:
         gap = np.abs(np.asarray(octave)[..., None] - known).min(axis=-1)
         slope_db = np.abs(self.at(2 ** (octave + 0.05)) - self.at(2 ** (octave - 0.05))) / 0.1
         return np.asarray(np.hypot(self._line(freq_hz, self.sd_db), gap * (6 + 0.3 * slope_db)))
+
+    def responded_at(self, freq_hz: ArrayLike) -> np.ndarray:
+        """Whether the threshold here rests on responses alone."""
+        return self._line(freq_hz, self.responded.astype(float)) > 1 - 1e-6
+
+    def corrected(self, freq_hz: float, level_db_hl: float) -> "Profile":
+        """With a threshold just measured. Its surprise carries over to the rest, in part, and so does doubt."""
+        grid_hz = np.union1d(self.freq_hz, [freq_hz])
+        surprise_db = level_db_hl - float(self.at(freq_hz))
+        nearness = np.exp(-0.5 * (np.log2(grid_hz / freq_hz) / _CORRECTION_OCTAVES) ** 2)
+        levels = self.at(grid_hz) + surprise_db * (_SHARED_SURPRISE + (1 - _SHARED_SURPRISE) * nearness)
+        sd_db = np.hypot(self._line(grid_hz, self.sd_db), _SHARED_SURPRISE * surprise_db)
+        here = grid_hz == freq_hz
+        sd_db[here] = _POINT_SD_DB
+        return Profile(grid_hz, levels, sd_db, self.responded_at(grid_hz) | here, self.source)
 
     def best_near_db_hl(self, freq_hz: float) -> float:
         """The lowest threshold within half an octave. Where the ear was not tested, it may be normal."""

@@ -1,0 +1,1 @@
+"""The method of Schlittenlacher, Turner & Moore (2018), to the letter."""

@@ -1,0 +1,83 @@
+"""The paper's model of an ear, with two unknowns: the edge, and the OHC loss there (equations 1 to 4)."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import entr, ndtr
+
+from dsp.ear import map_db_spl
+from dsp.scales import Floats, to_cam, to_db, to_hz
+from dsp.stimuli import Ten, Tone
+from firmware_app.procedures.profile import Profile
+from firmware_app.procedures.search import Belief, noises_of, places_cam
+from firmware_app.procedures.steps import Answered
+from model_tables.excitation import MAX_OHC_LOSS_DB, broadening, max_ohc_loss_db, threshold_excitation_db
+from model_tables.tables import Tables
+
+SPREAD_DB = 3.0
+LAPSE_RATE = 0.01
+
+_OHC_LOSS_DB = np.linspace(0, MAX_OHC_LOSS_DB, 25)
+_CURVE_LEVELS_DB_SPL = np.arange(-10.0, 131, 10)
+
+
+def hit_probability(margin_db: Floats) -> Floats:
+    """Equation 1, scaled to lie between 0.01 and 0.99."""
+    return np.asarray(LAPSE_RATE + (1 - 2 * LAPSE_RATE) * ndtr(margin_db / SPREAD_DB))
+
+
+def entropy_bits(probability: Floats) -> Floats:
+    return np.asarray((entr(probability) + entr(1 - probability)) / float(np.log(2)))
+
+
+class PaperModel:
+    """A grid of hypotheses, of which only those that the prior allows are kept, as one flat list."""
+
+    def __init__(self, tables: Tables, signal: Tone, profile: Profile) -> None:
+        self._tables = tables
+        self._place_cam = places_cam(signal.freq_hz)
+        place_hz = to_hz(self._place_cam)
+        loss_db = np.maximum(profile.at(place_hz), 0)[:, None]
+        self._sharpness = 1 / broadening(place_hz[:, None], _OHC_LOSS_DB)
+        level_db_spl = signal.level_db_hl + float(map_db_spl(signal.freq_hz))
+        self._signal_db = tables.tone_db(place_hz, signal.freq_hz, level_db_spl, self._sharpness)
+        self._floor_db = loss_db + threshold_excitation_db(place_hz)[:, None]
+
+        possible = np.minimum(loss_db, max_ohc_loss_db(place_hz)[:, None]) + 1e-9 >= _OHC_LOSS_DB
+        # The signal was heard in quiet, so it excites some place at or below the edge above its threshold.
+        audible = np.logical_or.accumulate(possible & (self._signal_db > self._floor_db), axis=0)
+        audible[-1] = True
+        self._kept = possible & audible
+        self._place = np.nonzero(self._kept)[0]
+        self.posterior = np.full(len(self._place), 1 / len(self._place))
+
+    def margin_db(self, centre_cam: ArrayLike, level_db_spl: ArrayLike, ten: Ten) -> Floats:
+        """E_sig less the greater of E_noise and the threshold, by hypothesis and masker."""
+        noise_db = self._noise_db(slice(None), centre_cam, level_db_spl, ten)
+        margin_db = self._signal_db[:, None] - np.maximum(noise_db, self._floor_db[:, None])
+        return np.asarray(margin_db.transpose(0, 2, 1)[self._kept])
+
+    def update(self, answered: Answered) -> None:
+        """Equations 2 and 3."""
+        band, ten = noises_of(answered.question.trial.judged)
+        assert band and ten
+        hit = hit_probability(self.margin_db(to_cam([band.centre_hz]), band.level_db_spl, ten)[:, 0])
+        self.posterior *= hit if answered.heard else 1 - hit
+        self.posterior /= self.posterior.sum()
+
+    def belief(self) -> Belief:
+        return Belief(self._place_cam, np.bincount(self._place, self.posterior, len(self._place_cam)))
+
+    def tuning_curve_db_spl(self, centre_cam: Floats, ten: Ten) -> Floats:
+        """The masker level at which E_noise equals E_sig, for the most likely pair of edge and OHC loss."""
+        place, ohc = np.argwhere(self._kept)[self.posterior.argmax()]
+        centres, levels = np.meshgrid(centre_cam, _CURVE_LEVELS_DB_SPL, indexing="ij")
+        noise_db = self._noise_db(slice(place, place + 1), centres.ravel(), levels.ravel(), ten)
+        growth_db = noise_db[0, :, ohc].reshape(levels.shape)
+        return np.array([np.interp(self._signal_db[place, ohc], row, _CURVE_LEVELS_DB_SPL) for row in growth_db])
+
+    def _noise_db(self, places: slice, centre_cam: ArrayLike, level_db_spl: ArrayLike, ten: Ten) -> Floats:
+        """By place, masker and OHC loss."""
+        place_cam, sharpness = self._place_cam[places, None], self._sharpness[places]
+        background = self._tables.ten(place_cam, ten.level_db_hl, sharpness)
+        masker = self._tables.band(place_cam, centre_cam, level_db_spl, sharpness)
+        return to_db(masker.lower + masker.upper + (background.lower + background.upper))

@@ -1,0 +1,1 @@
+"""The default method: a screen that checks the listener, and a search that allows for the ear."""

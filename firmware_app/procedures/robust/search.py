@@ -1,0 +1,156 @@
+"""The robust edge search: the paper's three-interval trial, chosen for the edge alone, until it is sure enough."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from dsp.scales import Floats, to_cam, to_hz
+from dsp.stimuli import Ten
+from firmware_app.procedures import verdicts
+from firmware_app.procedures.checks import closing_lead, earn_trust, still_hears
+from firmware_app.procedures.presenter import Presenter
+from firmware_app.procedures.published.model import PaperModel
+from firmware_app.procedures.robust.choice import SAMPLE, Chooser
+from firmware_app.procedures.robust.hypotheses import EarSpace
+from firmware_app.procedures.robust.population import Population
+from firmware_app.procedures.screen import Positive
+from firmware_app.procedures.script import Script
+from firmware_app.procedures.search import WIDEST_SPREAD_DB, Belief, EdgeSearch, maskers_cam, noises_of
+from firmware_app.procedures.steps import Answered, Question
+from firmware_app.procedures.verdicts import Verdict
+from firmware_app.records.result import Estimate
+from model_tables.tables import Tables
+
+FEWEST_SCORED = 20
+USUAL_MOST_SCORED = 48
+MOST_SCORED = 65
+"""Past the usual cap the search goes on only while it is open whether the tip is shifted at all."""
+
+NARROW_ENOUGH_CAM = 0.8
+DEAD_ABOVE = 0.9
+ALIVE_BELOW = 0.2
+
+_SETTLED = (0.05, 0.98)
+_PRACTICE = (True, False)
+_CATCH_SHARE = 0.1
+_EASY_SHARE = 0.04
+_NOES_BEFORE_AN_EASY_TRIAL = 4
+_BACKGROUNDS = (Ten(25.0), Ten(15.0), Ten(5.0))
+_MASKERS_ABOVE_SIGNAL_CAM = 1.0
+_SAME_MASKER_CAM = 0.6
+_FIRST_SPREAD_AT = 12
+_CURVE_SAMPLE = 200
+
+
+class RobustSearch(EdgeSearch):
+    def __init__(self, presenter: Presenter, positive: Positive, tables: Tables, seed: Sequence[int]) -> None:
+        signal = positive.signal
+        self._tables = tables
+        known = [
+            answered
+            for answered in positive.answers
+            if (tone := answered.question.trial.judged.tone) is None or tone.freq_hz == signal.freq_hz
+        ]
+        space = EarSpace(tables, signal, positive.profile)
+        self.population = Population(space, known, seed)
+        self.background = self._harmless_background()
+        self._chooser = Chooser(space, maskers_cam(signal.freq_hz, _MASKERS_ABOVE_SIGNAL_CAM), self.background)
+        super().__init__(presenter, positive)
+
+    @property
+    def practising(self) -> bool:
+        return len(self.answers) < len(_PRACTICE)
+
+    def belief(self) -> Belief:
+        return self.population.belief()
+
+    def estimate(self) -> Estimate:
+        belief = self.belief()
+        return belief.around(belief.quantile_cam(0.5))
+
+    def spread_db(self) -> float | None:
+        enough = len(self.scored) >= _FIRST_SPREAD_AT
+        return self.population.median(self.population.ears.spread_db) if enough else None
+
+    def published_edge_hz(self) -> int:
+        model = PaperModel(self._tables, self.signal, self.positive.profile)
+        for answered in self.scored:
+            model.update(answered)
+        return round(float(to_hz(model.belief().mode_cam)))
+
+    def questions_left(self) -> float:
+        """The interval narrows about as the root of the number of trials."""
+        scored = len(self.scored)
+        needed = max(scored, 10) * (self.belief().width_cam / NARROW_ENOUGH_CAM) ** 2
+        return 3 + max(0.0, np.clip(needed, FEWEST_SCORED, USUAL_MOST_SCORED) - scored) / (1 - _CATCH_SHARE)
+
+    def _harmless_background(self) -> Ten:
+        """The loudest background, against distortion products, that is unlikely to mask the signal itself."""
+        ears, weight = self.population.ears, self.population.weight
+        for ten in _BACKGROUNDS:
+            masking = self.population.space.ten(ten).noise_db(ears)[:, 0] > ears.threshold_db
+            if weight @ masking < 0.15:
+                break
+        return ten
+
+    def _tuning_curve(self) -> tuple[Floats, Floats]:
+        ears = self.population.sample(_CURVE_SAMPLE, np.random.default_rng(0))
+        return self._chooser.centre_cam, np.median(self._chooser.thresholds_db_spl(ears), axis=0)
+
+    def _search(self) -> Script[Verdict]:
+        for _ in _PRACTICE:
+            yield self._practice
+        while not self._finished():
+            answered = yield self._trial
+            self._learn(answered)
+            if answered.question.purpose == "easy" and not answered.heard:
+                if not (yield from still_hears(self.presenter, "edge", self.signal, 1)):
+                    return verdicts.stopped_hearing()
+            if self.tally().hopeless:
+                return self.tally().verdict()
+            if (spread_db := self.spread_db() or 0.0) > WIDEST_SPREAD_DB:
+                return verdicts.spread_too_wide(spread_db)
+
+        if not (yield from still_hears(self.presenter, "edge", self.signal, closing_lead(self.tally()))):
+            return verdicts.stopped_hearing()
+        if not (yield from earn_trust(self.presenter, "edge", self.signal, self.tally)):
+            return self.tally().verdict()
+        shifted = self.belief().shifted
+        if shifted > DEAD_ABOVE:
+            return verdicts.dead_region(self.signal.freq_hz, self.estimate())
+        if shifted < ALIVE_BELOW:
+            return self._no_shift()
+        return verdicts.unresolved(self.signal.freq_hz, "the answers leave it open whether the tip lies below that")
+
+    def _learn(self, answered: Answered) -> None:
+        self.population.update(answered)
+        if self.population.depleted:
+            self.population.renew()
+
+    def _finished(self) -> bool:
+        scored, belief = len(self.scored), self.belief()
+        if scored < FEWEST_SCORED:
+            return False
+        if _SETTLED[0] < belief.shifted < _SETTLED[1]:
+            return scored >= MOST_SCORED
+        return scored >= USUAL_MOST_SCORED or belief.width_cam <= NARROW_ENOUGH_CAM
+
+    def _practice(self, rng: np.random.Generator) -> Question:
+        masker = self._chooser.easy(self.population.sample(SAMPLE, rng), rng)
+        return self._question("practice", *masker, _PRACTICE[len(self.answers)])
+
+    def _trial(self, rng: np.random.Generator) -> Question:
+        ears = self.population.sample(SAMPLE, rng)
+        recent = self.answers[-_NOES_BEFORE_AN_EASY_TRIAL:]
+        lost = len(recent) == _NOES_BEFORE_AN_EASY_TRIAL and not any(answered.heard for answered in recent)
+        if lost or rng.random() < _EASY_SHARE:
+            return self._question("easy", *self._chooser.easy(ears, rng), True)
+
+        centre_cam = self._chooser.centre_cam
+        most_db_spl = np.array([self.max_masker_db_spl(cam) for cam in centre_cam.tolist()])
+        last_two = [band for a in self.answers[-2:] if (band := noises_of(a.question.trial.judged)[0])]
+        same = [np.abs(centre_cam - to_cam(band.centre_hz)) < _SAME_MASKER_CAM for band in last_two]
+        allowed = ~(same[0] & same[1]) if len(same) == 2 else np.full(len(centre_cam), True)
+        masker = self._chooser.informative(ears, most_db_spl, allowed, rng)
+        present = bool(rng.random() >= _CATCH_SHARE)
+        return self._question("scored" if present else "catch", *masker, present)

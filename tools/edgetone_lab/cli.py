@@ -1,0 +1,72 @@
+"""`edgetone-lab`. Each command imports what it needs when it runs."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from edgetone_lab.spif.commands import COMMANDS as SPIF_COMMANDS
+from ui_tui.commands.exam_options import build_request, exam_options
+from ui_tui.commands.output import Failure, json_option, print_json
+
+seed_option = click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
+
+
+@click.group(commands=SPIF_COMMANDS)
+@click.version_option(package_name="edgetone")
+def main() -> None:
+    """Offline work for Edgetone: tables, simulation, validation, benchmarks and simulated speech tests."""
+
+
+@main.command()
+@click.option("--output", type=click.Path(dir_okay=False, path_type=Path), help="In place of the shipped file.")
+def tables(output: Path | None) -> None:
+    """Generate the excitation tables that the daemon loads."""
+    from rich.console import Console
+    from rich.progress import track
+
+    from edgetone_lab.tables import build
+    from model_tables import file
+
+    path = output or file.SHIPPED
+    arrays = build(lambda items, label: track(items, label, console=Console(stderr=True)))
+    try:
+        file.write(path, arrays)
+    except OSError as error:
+        raise Failure(f"cannot write {path}: {error.strerror}") from None
+    click.echo(f"Wrote {path} ({path.stat().st_size / 1e6:.1f} MB).")
+
+
+@main.command()
+@click.option("--listener", required=True, metavar="MODULE:FACTORY", help="FACTORY() makes the listener.")
+@exam_options
+@seed_option
+@json_option
+def simulate(listener: str, seed: int, as_json: bool, **options: Any) -> None:
+    """Run an exam on a simulated listener.
+
+    Ours is firmware_app.listeners.demo:demo_patient. The module may lie in the current folder.
+    """
+    from contextlib import redirect_stdout
+
+    from edgetone_lab.simulate import run_exam
+    from firmware_app.listeners import load_listener
+    from model_tables.tables import TableError
+    from ui_tui.commands.summary import describe
+
+    request = build_request("simulated", **options)
+    sys.path.append(str(Path.cwd()))
+    with redirect_stdout(sys.stderr):  # whatever the listener prints is no part of the result
+        try:
+            hearer = load_listener(listener)
+        except ValueError as error:
+            raise Failure(str(error)) from None
+        try:
+            record = run_exam(request, hearer, seed)
+        except TableError as error:
+            raise Failure(str(error)) from None
+    if as_json:
+        print_json(record)
+    else:
+        click.echo(describe(record))

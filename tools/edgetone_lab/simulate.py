@@ -1,0 +1,74 @@
+"""Runs an exam on a listener, through the renderer that feeds the sound card."""
+
+from collections.abc import Callable
+from functools import cache
+from importlib.metadata import version
+
+import numpy as np
+
+from dsp.calibration import simulated_calibration
+from dsp.limits import Limits
+from dsp.render import Renderer
+from dsp.stimuli import RATE_HZ
+from dsp.sweep import SweepRenderer
+from firmware_app.listeners import Listener
+from firmware_app.listeners.patient import Patient
+from firmware_app.listeners.tracking import HumanHand, TrackingHand
+from firmware_app.procedures.exam import Exam
+from firmware_app.procedures.steps import Answered, Entry, Preview, Previewed, Question, Step, Tracked
+from firmware_app.procedures.tracking import Tracker
+from firmware_app.records.request import ExamRequest
+from firmware_app.records.result import ExamRecord
+from model_tables.tables import shipped_tables
+
+Observer = Callable[[Exam, Entry], None]
+
+
+@cache
+def shared_renderer() -> Renderer:
+    return Renderer(simulated_calibration())
+
+
+def new_exam(request: ExamRequest, seed: int) -> Exam:
+    return Exam(request, Limits(simulated_calibration(), request.ceiling), shipped_tables(), seed)
+
+
+def run_exam(request: ExamRequest, listener: Listener, seed: int, observe: Observer | None = None) -> ExamRecord:
+    """`observe` is called after each entry has been recorded."""
+    exam = new_exam(request, seed)
+    rng = np.random.default_rng(seed)
+    while step := exam.propose():
+        entry = present(step, listener, rng)
+        exam.record(entry)
+        if observe:
+            observe(exam, entry)
+    earphone = simulated_calibration().earphone
+    return ExamRecord(
+        exam="simulation",
+        patient=request.patient,
+        state="finished",
+        method=request.method,
+        simulated=True,
+        duration_s=round(exam.duration_s, 1),
+        ears=exam.results(),
+        tests=request.tests,
+        intake=request.intake,
+        ceiling=exam.limits.ceiling,
+        earphone=earphone.name,
+        coupler=earphone.coupler,
+        version=version("edgetone"),
+    )
+
+
+def present(step: Step, listener: Listener, rng: np.random.Generator) -> Entry:
+    """Our own patients track a sweep with a human hand; anyone else's listener is followed exactly."""
+    if isinstance(step, Preview):
+        return Previewed(step)
+    if isinstance(step, Question):
+        sound = shared_renderer().interval(step.trial.ear, step.trial.judged, rng)
+        return Answered(step, bool(listener.hears(sound.signal_pa, sound.masker_pa, RATE_HZ)))
+    hand = HumanHand(listener, rng) if isinstance(listener, Patient) else TrackingHand(listener)
+    tracker, renderer = Tracker(step), SweepRenderer(shared_renderer(), rng)
+    while pulse := tracker.next_pulse():
+        tracker.tell(hand.held(renderer.render(pulse)))
+    return Tracked(step, tracker.held)

@@ -1,0 +1,29 @@
+"""Spreads seeded jobs over all cores, with a progress bar. The results do not depend on how many there are."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import track
+from threadpoolctl import threadpool_limits
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+
+def run_all(work: Callable[[Job], Result], jobs: Sequence[Job], label: str) -> list[Result]:
+    """`work` must be importable, or a `functools.partial` of something that is."""
+    pool = ProcessPoolExecutor(os.cpu_count(), get_context("spawn"), _one_thread)
+    try:
+        return list(track(pool.map(work, jobs), label, len(jobs), console=Console(stderr=True)))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _one_thread() -> None:
+    import scipy.linalg  # noqa: F401  (the limit holds only for libraries that are already loaded)
+
+    threadpool_limits(1)
