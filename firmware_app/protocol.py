@@ -263,8 +263,14 @@ class BackupChunk(Message, frozen=True):
 Reply = Status | Refusal | Exams | Exam | Patient | Deleted | Calibrations | Diagnosis | BackupChunk
 
 
+def plain_number(scalar: Any) -> object:
+    """An `enc_hook` for msgspec, which does not know the scalars that numpy's sums leave in a result."""
+    return scalar.item()
+
+
 def encode(message: Request | Reply) -> bytes:
-    body: bytes = msgpack.packb([VERSION, msgspec.to_builtins(message, builtin_types=(bytes,))])
+    plain = msgspec.to_builtins(message, builtin_types=(bytes,), enc_hook=plain_number)
+    body: bytes = msgpack.packb([VERSION, plain])
     return HEADER.pack(len(body)) + body
 
 

@@ -1,0 +1,75 @@
+"""The daemon's settings: one TOML file, in which every key has a default and an unknown one is refused."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+from firmware_app.protocol import DEFAULT_SOCKET
+
+Pin = Annotated[int, Meta(ge=0, le=53)]
+Seconds = Annotated[float, Meta(gt=0, le=3600)]
+Text = Annotated[str, Meta(min_length=1)]
+
+
+class ConfigError(ValueError):
+    """Its text is a whole message for the user."""
+
+
+class Audio(Struct, frozen=True, forbid_unknown_fields=True):
+    device: Text = "hw:CARD=sndrpihifiberry"
+
+
+class Buttons(Struct, frozen=True, forbid_unknown_fields=True):
+    """`chip` is lgpio's gpiochip number, which kernel updates have changed on the Pi 5."""
+
+    pin_factory: Text = "lgpio"
+    yes_pin: Pin = 17
+    no_pin: Pin = 27
+    chip: Annotated[int, Meta(ge=0)] | None = None
+    stuck_s: Seconds = 10.0
+    answer_timeout_s: Seconds = 30.0
+
+
+class Lights(Struct, frozen=True, forbid_unknown_fields=True):
+    answer_pin: Pin | None = None
+    interval_pins: Annotated[tuple[Pin, ...], Meta(max_length=3)] = ()
+
+    @property
+    def pins(self) -> tuple[int, ...]:
+        return self.interval_pins if self.answer_pin is None else (*self.interval_pins, self.answer_pin)
+
+
+class Simulation(Struct, frozen=True, forbid_unknown_fields=True):
+    """`speed` is 1 for real time, and 0 for as fast as possible."""
+
+    speed: Annotated[float, Meta(ge=0, le=10_000)] = 1.0
+    seed: Annotated[int, Meta(ge=0)] = 0
+    listener: Annotated[str, Meta(pattern=r"^[\w.]+:\w+$")] | None = None
+
+
+class Config(Struct, frozen=True, forbid_unknown_fields=True):
+    socket: Text = DEFAULT_SOCKET
+    state_dir: Text = "/var/lib/edgetone"
+    audio: Audio = Audio()
+    buttons: Buttons = Buttons()
+    lights: Lights = Lights()
+    simulation: Simulation | None = None
+
+    def __post_init__(self) -> None:
+        pins = [self.buttons.yes_pin, self.buttons.no_pin, *self.lights.pins]
+        for pin in pins:
+            if pins.count(pin) > 1:
+                raise ValueError(f"pin {pin} is given two jobs")
+
+
+def load_config(path: Path) -> Config:
+    try:
+        return msgspec.convert(tomllib.loads(path.read_text(encoding="utf-8-sig")), Config)
+    except OSError as error:
+        raise ConfigError(f"cannot read the settings in {path}: {error.strerror}") from None
+    except (ValueError, msgspec.ValidationError) as error:
+        cause = str(error).replace("Object contains unknown field", "unknown setting").replace("`$.", "`")
+        raise ConfigError(f"{path}: {cause}") from None

@@ -1,0 +1,174 @@
+"""`edgetoned`: the only owner of the sound card, the buttons and the database.
+
+The main thread serves the socket, the runner's thread conducts the exam, and the card and the buttons
+have a thread each. A broken part is a `fault`, not an exit, so that `edgetone doctor` can name it.
+"""
+
+import argparse
+import asyncio
+import contextlib
+import fcntl
+import gc
+import logging
+import os
+import signal
+import socket
+import stat
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO
+
+from threadpoolctl import threadpool_limits
+
+from firmware_app import systemd
+from firmware_app.config import Config, ConfigError, Simulation, load_config
+from firmware_app.errors import Declined, Fault
+from firmware_app.hardware.ports import Box, Output, Patient
+from firmware_app.health import checked_tables
+from firmware_app.records.store import Store
+from firmware_app.records.store_file import COPY_PREFIX, Database
+from firmware_app.runner import Runner
+from firmware_app.server import Server, bind
+
+log = logging.getLogger("edgetoned")
+
+_SWITCH_INTERVAL_S = 0.001
+"""A stop passes through two threads, and each may have to wait this long for one that computes."""
+
+_SUPERVISE_S = 1.0
+_SHUTDOWN_S = 5.0
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="edgetoned", description="The Edgetone appliance's daemon.")
+    parser.add_argument("--config", type=Path, required=True, metavar="FILE", help="the settings, in TOML")
+    parser.add_argument("--check", action="store_true", help="only load the settings and the tables")
+    arguments = parser.parse_args()
+    logging.basicConfig(level=logging.INFO, format="edgetoned: %(message)s")
+    try:
+        config = load_config(arguments.config)
+        if arguments.check:
+            checked_tables()
+        else:
+            run(config)
+    except (ConfigError, Declined, Fault) as error:
+        sys.exit(f"edgetoned: {error}")
+
+
+def run(config: Config) -> None:
+    os.umask(0o077)
+    state_dir, socket_path = Path(config.state_dir), Path(config.socket)
+    try:
+        lock = _claim(state_dir)
+    except OSError as error:
+        raise Declined(f"cannot use the state directory {state_dir}: {error.strerror}") from None
+    try:
+        listener = bind(socket_path)
+    except OSError as error:
+        raise Declined(f"cannot listen on {socket_path}: {error.strerror or error}") from None
+    with lock, listener:
+        try:
+            _run(config, Database(state_dir), listener)
+        finally:
+            socket_path.unlink(missing_ok=True)
+
+
+def _run(config: Config, database: Database, listener: socket.socket) -> None:
+    threadpool_limits(1)
+    sys.setswitchinterval(_SWITCH_INTERVAL_S)
+    store = Store(database, simulated=config.simulation is not None)
+    output, make_box = _simulated(config.simulation) if config.simulation else _real(config)
+    runner = Runner(config, store, output, make_box)
+    runner.start()
+    gc.freeze()  # a full collection over the imported libraries would stall the card's thread
+    try:
+        asyncio.run(_serve(runner, store, listener))
+    finally:
+        runner.shut_down()
+        runner.join(_SHUTDOWN_S)
+        output.close()
+        runner.box.close()
+        database.close()
+
+
+def _claim(state_dir: Path) -> IO[str]:
+    """Close the directory to other users and lock it. The lock dies with the process."""
+    state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    lock = (state_dir / "lock").open("a")
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        lock.close()
+        raise Declined(f"another daemon is already using {state_dir}") from None
+    if state_dir.stat().st_mode & stat.S_ISVTX:
+        raise Declined(f"{state_dir} is shared by all users: give state_dir a directory of its own")
+    state_dir.chmod(0o700)
+    for leftover in state_dir.glob(f"{COPY_PREFIX}*"):
+        leftover.unlink()
+    return lock
+
+
+def _simulated(simulation: Simulation) -> tuple[Output, Callable[[Patient], Box]]:
+    from firmware_app.hardware.simulated import SimulatedBox, SimulatedOutput
+    from firmware_app.listeners import Listener, load_listener
+    from firmware_app.listeners.demo import demo_patient
+
+    def make_listener() -> Listener:
+        try:
+            return (
+                load_listener(simulation.listener) if simulation.listener else demo_patient(simulation.seed)
+            )
+        except ValueError as error:
+            raise Declined(str(error)) from None
+
+    speed = simulation.speed
+    return SimulatedOutput(speed), lambda patient: SimulatedBox(make_listener, speed, patient)
+
+
+def _real(config: Config) -> tuple[Output, Callable[[Patient], Box]]:
+    try:
+        from firmware_app.hardware.gpio import GpioBox
+        from firmware_app.hardware.player import Player
+    except ImportError as error:
+        raise Declined(f"{error.name} is not installed: install edgetone[appliance]") from None
+    return Player(config.audio.device), lambda patient: GpioBox(config.buttons, config.lights, patient)
+
+
+async def _serve(runner: Runner, store: Store, listener: socket.socket) -> None:
+    ending = asyncio.Event()
+
+    def end() -> None:
+        runner.shut_down()
+        ending.set()
+
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(number, end)
+    server = Server(runner, store)
+    listening = await server.listen(listener)
+    systemd.notify("READY=1")
+    log.info("ready%s", ", with a simulated patient" if runner.status.simulated else "")
+    try:
+        await _supervise(runner, ending)
+    finally:
+        systemd.notify("STOPPING=1")
+        listening.close()
+        server.close()
+
+
+async def _supervise(runner: Runner, ending: asyncio.Event) -> None:
+    """Feed the watchdog only while the runner makes progress, so that a hang ends in a restart."""
+    watchdog_s = systemd.watchdog_s()
+    beats = -1
+    while not ending.is_set():
+        if not runner.alive():
+            raise Declined("a thread of the daemon has died")
+        if watchdog_s and runner.beats != beats:
+            beats = runner.beats
+            systemd.notify("WATCHDOG=1")
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(ending.wait(), min(_SUPERVISE_S, (watchdog_s or 4) / 4))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,142 @@
+"""What the runner needs of a sound card and of the patient's box."""
+
+import threading
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from dsp.gate import Samples
+from dsp.sound import Sound
+from firmware_app.errors import Fault
+from firmware_app.records.store_types import MixerState
+
+Button = Literal["yes", "no"]
+BUTTONS: tuple[Button, Button] = ("yes", "no")
+
+
+@dataclass(frozen=True)
+class Press:
+    """One button alone, at the monotonic time when its contact first closed."""
+
+    button: Button
+    at_s: float
+
+
+class Patient(Protocol):
+    """Where a box reports to. Any thread may call these, and they return at once."""
+
+    def pressed(self, press: Press) -> None: ...
+
+    def pressed_both(self) -> None: ...
+
+
+class Playback:
+    """One unbroken sound on its way to the card. While `more` is set, blocks are still to be added.
+
+    The output alone sets `played` (frames that have left the card), `ended_s` and `broken`.
+    """
+
+    def __init__(self, blocks: Iterable[Samples], more: bool = False) -> None:
+        self.blocks = deque(blocks)
+        self.frames = sum(map(len, self.blocks))
+        self.more = more
+        self.played = 0
+        self.ended_s: float | None = None
+        self.broken = False
+        self.cancelled = False
+
+    def add(self, block: Samples, more: bool = True) -> None:
+        self.frames += len(block)
+        self.blocks.append(block)
+        self.more = more
+
+
+class Output:
+    """The card, playing one sound at a time.
+
+    Any thread may `hold` it: the sound is cut, and no other starts until each hold has been released.
+    So a stop never waits for the runner, and the runner cannot undo one that it has yet to hear of.
+    """
+
+    problem: Fault | None = None
+    identity = ""
+    speed = 1.0
+    """Seconds of sound that the card takes in a second."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._changed = threading.Event()
+        self._holds = 0
+        self._current: Playback | None = None
+
+    def play(self, playback: Playback) -> None:
+        self.cancel()
+        with self._lock:
+            playback.cancelled = self._holds > 0
+            self._current = playback
+        self._changed.set()
+
+    def cancel(self) -> None:
+        with self._lock:
+            if self._current:
+                self._current.cancelled = True
+        self._changed.set()
+
+    def hold(self) -> None:
+        with self._lock:
+            self._holds += 1
+        self.cancel()
+
+    def release(self) -> None:
+        with self._lock:
+            self._holds -= 1
+
+    def rest(self, duration_s: float) -> None:
+        """Let the card play this much quiet, from now, before the next sound."""
+        raise NotImplementedError
+
+    def poll(self) -> None:
+        """Bring the current playback up to date, if the output has no thread that does."""
+
+    def mend(self) -> None:
+        """Try a card that has a `problem` again, and wait for the outcome."""
+
+    def alive(self) -> bool:
+        return True
+
+    def read_mixer(self) -> MixerState:
+        return {}
+
+    def write_mixer(self, state: MixerState) -> None:
+        """Set what can be set. Only reading it back tells whether that worked."""
+
+    def close(self) -> None:
+        self.cancel()
+
+
+class Box(Protocol):
+    """The two buttons and the cue lights."""
+
+    problem: Fault | None
+    has_lights: bool
+    presses: dict[Button, int]
+
+    def mend(self) -> None:
+        """Claim the pins, if they are not yet claimed."""
+
+    def held_since_s(self, button: Button) -> float | None: ...
+
+    def show(self, interval: int | None = None, answer: bool = False) -> None:
+        """Light these cues and no others. `interval` counts back from the last, which is -1."""
+
+    def show_all(self) -> None: ...
+
+    def seat(self) -> None:
+        """A new exam begins. This and the next two are how a simulated patient gets to hear."""
+
+    def heard_trial(self, sound: Sound) -> None: ...
+
+    def heard_pulse(self, sound: Sound) -> None: ...
+
+    def close(self) -> None: ...

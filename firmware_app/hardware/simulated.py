@@ -1,0 +1,99 @@
+"""A card that plays to nobody, and a box that a simulated patient works. No driver is imported."""
+
+import threading
+import time
+from collections.abc import Callable
+
+from dsp.sound import Sound
+from dsp.stimuli import RATE_HZ
+from firmware_app.errors import Fault
+from firmware_app.hardware.ports import BUTTONS, Button, Output, Patient, Playback, Press
+from firmware_app.listeners import Listener
+from firmware_app.listeners.tracking import TrackingHand
+from firmware_app.procedures.steps import NOMINAL_RESPONSE_S
+
+
+class SimulatedOutput(Output):
+    """Sound passes by the clock, `speed` times faster than life, or at once if that is 0."""
+
+    identity = "simulated"
+
+    def __init__(self, speed: float) -> None:
+        super().__init__()
+        self._wall_s_per_s = 1 / speed if speed else 0.0
+        self._starts_s = 0.0
+
+    def rest(self, duration_s: float) -> None:
+        self._starts_s = time.monotonic() + duration_s * self._wall_s_per_s
+
+    def play(self, playback: Playback) -> None:
+        self._starts_s = max(self._starts_s, time.monotonic())
+        super().play(playback)
+
+    def poll(self) -> None:
+        playback, now_s = self._current, time.monotonic()
+        if playback is None or playback.cancelled or playback.ended_s is not None:
+            return
+        playback.blocks.clear()
+        due = playback.frames
+        if self._wall_s_per_s:
+            due = int((now_s - self._starts_s) / self._wall_s_per_s * RATE_HZ)
+        playback.played = max(0, min(due, playback.frames))
+        if playback.played == playback.frames and not playback.more:
+            playback.ended_s = now_s
+
+
+class SimulatedBox:
+    """Each exam has a fresh listener, so the same settings give the same exam."""
+
+    problem: Fault | None = None
+    has_lights = False
+
+    def __init__(self, make_listener: Callable[[], Listener], speed: float, patient: Patient) -> None:
+        self.presses: dict[Button, int] = dict.fromkeys(BUTTONS, 0)
+        self._make_listener = make_listener
+        self._response_s = NOMINAL_RESPONSE_S / speed if speed else 0.0
+        self._patient = patient
+        self._answer: Button = "no"
+        self._timer: threading.Timer | None = None
+        self._held_since_s: float | None = None
+        self._listener = make_listener()
+        self._hand = TrackingHand(self._listener)
+
+    def mend(self) -> None:
+        pass
+
+    def seat(self) -> None:
+        self._listener = self._make_listener()
+        self._hand = TrackingHand(self._listener)
+
+    def heard_trial(self, sound: Sound) -> None:
+        judged = sound.intervals[-1]
+        heard = self._listener.hears(sound.signal_pa[judged], sound.masker_pa[judged], RATE_HZ)
+        self._answer = "yes" if heard else "no"
+
+    def heard_pulse(self, sound: Sound) -> None:
+        self._held_since_s = time.monotonic() if self._hand.held(sound) else None
+
+    def held_since_s(self, button: Button) -> float | None:
+        return self._held_since_s if button == "yes" else None
+
+    def show(self, interval: int | None = None, answer: bool = False) -> None:
+        self.close()
+        if answer and self._response_s:
+            self._timer = threading.Timer(self._response_s, self._press)
+            self._timer.start()
+        elif answer:
+            self._press()
+
+    def show_all(self) -> None:
+        pass
+
+    def close(self) -> None:
+        self._held_since_s = None
+        if self._timer:
+            self._timer.cancel()
+
+    def _press(self) -> None:
+        self.presses[self._answer] += 1
+        self._patient.pressed(Press(self._answer, time.monotonic()))

@@ -1,0 +1,84 @@
+"""Refuses calibration readings that no earphone gives, such as a slipped digit or a wrong sign.
+
+Each reading implies the level of a full-scale sine. That must be possible at all, the same at every
+level, not far from the same earphone's at other frequencies, and like the other earphone's.
+"""
+
+from collections.abc import Sequence
+from statistics import median
+
+from dsp.readings import Reading
+from dsp.stimuli import EARS
+from firmware_app.errors import Declined
+
+MAX_READINGS = 1000
+FREQ_RANGE_HZ = (100.0, 20_000.0)
+LEVEL_RANGE_DBFS = (-150.0, 0.0)
+COUPLER_RANGE_DB_SPL = (0.0, 145.0)
+FULL_SCALE_RANGE_DB_SPL = (60.0, 155.0)
+LINEARITY_DB = 3.0
+RESPONSE_DB = 20.0
+ROLL_OFF_DB = 35.0
+"""Below 250 Hz and from 6 kHz up, real earphones fall further from their middle."""
+
+MISMATCH_DB = 12.0
+IMBALANCE_DB = 20.0
+
+
+def check_readings(readings: Sequence[Reading]) -> None:
+    if len(readings) > MAX_READINGS:
+        raise Declined(f"a calibration has {MAX_READINGS} readings at most")
+    for reading in readings:
+        _check_alone(reading)
+    usual_db = {
+        ear: median(levels)
+        for ear in EARS
+        if (levels := [reading.full_scale_db_spl for reading in readings if reading.ear == ear])
+    }
+
+    def oddness_db(reading: Reading) -> float:
+        return abs(reading.full_scale_db_spl - usual_db[reading.ear])
+
+    by_oddness = sorted(readings, key=oddness_db, reverse=True)
+    for reading in by_oddness:
+        off_db = reading.full_scale_db_spl - usual_db[reading.ear]
+        least_db = -RESPONSE_DB if 250 <= reading.freq_hz < 6000 else -ROLL_OFF_DB
+        if not least_db <= off_db <= RESPONSE_DB:
+            raise _refusal(reading, f"it is {abs(off_db):.0f} dB from this earphone's other readings")
+
+    imbalance_db = usual_db["right"] - usual_db["left"] if len(usual_db) == 2 else 0.0
+    for reading in by_oddness:
+        for other in (other for other in readings if other.freq_hz == reading.freq_hz):
+            apart_db = reading.full_scale_db_spl - other.full_scale_db_spl
+            if other.ear == reading.ear and abs(apart_db) > LINEARITY_DB:
+                raise _refusal(reading, f"it is {abs(apart_db):.1f} dB out of line with {_name(other)}")
+            expected_db = imbalance_db if reading.ear == "right" else -imbalance_db
+            if other.ear != reading.ear and abs(apart_db - expected_db) > MISMATCH_DB:
+                raise _refusal(reading, f"it is {abs(apart_db):.0f} dB from the other ear's, {_name(other)}")
+    if abs(imbalance_db) > IMBALANCE_DB:
+        first = next(
+            reading for reading in readings if reading.ear == min(usual_db, key=usual_db.__getitem__)
+        )
+        raise _refusal(first, f"this whole earphone is {abs(imbalance_db):.0f} dB weaker than the other")
+
+
+def _check_alone(reading: Reading) -> None:
+    for what, value, (low, high), unit in (
+        ("the frequency", reading.freq_hz, FREQ_RANGE_HZ, "Hz"),
+        ("the level sent", reading.level_dbfs, LEVEL_RANGE_DBFS, "dBFS"),
+        ("the level measured", reading.coupler_db_spl, COUPLER_RANGE_DB_SPL, "dB SPL"),
+        ("the full scale that it implies", reading.full_scale_db_spl, FULL_SCALE_RANGE_DB_SPL, "dB SPL"),
+    ):
+        if not low <= value <= high:
+            raise _refusal(reading, f"{what}, {value:g} {unit}, is not between {low:g} and {high:g}")
+
+
+def _name(reading: Reading) -> str:
+    what = f"{reading.ear}, {reading.freq_hz:g} Hz"
+    return (
+        f"row {reading.row} ({what})" if reading.row else f"the reading ({what}, {reading.level_dbfs:g} dBFS)"
+    )
+
+
+def _refusal(reading: Reading, why: str) -> Declined:
+    return Declined(f"{_name(reading)} is implausible: {why}. Check its digits and signs, or measure again")

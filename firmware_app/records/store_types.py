@@ -1,0 +1,69 @@
+"""What the database holds beside an exam's entries and result. A field added later needs a default."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from dsp.readings import Reading
+from firmware_app.procedures.steps import Entry
+from firmware_app.records.request import ExamRequest
+
+
+class Control(Struct, frozen=True):
+    """One mixer control, in the card's raw units, for each channel."""
+
+    volume: tuple[int, ...] = ()
+    muted: tuple[int, ...] = ()
+    choice: str | None = None
+
+
+MixerState = dict[str, Control]
+
+
+class StoredCalibration(Struct, frozen=True):
+    earphone: str
+    coupler: str
+    readings: tuple[Reading, ...]
+    floor_dbfs: float
+    calibrated_at: str
+    card: str
+    mixer: MixerState
+    lowest_db_hl: float
+
+
+class StoredCheck(Struct, frozen=True):
+    checked_at: str
+    items: dict[str, bool]
+    examiner: str
+
+    @property
+    def failed(self) -> list[str]:
+        return [name for name, passed in self.items.items() if not passed]
+
+
+class Opened(Struct, frozen=True, tag="opened"):
+    """The first line of an exam's log: all that is needed to begin it again."""
+
+    request: ExamRequest
+    seed: int
+    calibration: StoredCalibration
+    simulated: bool
+    started_at: str
+    version: str
+    warnings: tuple[str, ...]
+
+
+class Noted(Struct, frozen=True, tag="noted"):
+    """Something that happened, and that the procedures need not know."""
+
+    event: Literal["resumed", "both_buttons", "underrun", "technician_answers", "patient_answers"]
+
+
+class Held(Struct, frozen=True, tag="held"):
+    """YES went down or up at this pulse of a sweep."""
+
+    pulse: int
+    held: bool
+
+
+Line = Opened | Entry | Noted | Held

@@ -1,0 +1,104 @@
+"""A patient at the rig, who knows only the samples that the card played and the lights.
+
+It turns samples into pressure by its own route, finds the last interval, and pulls the pulsed tone out
+of the noise: the three pulses add up in phase, and the gaps between them show the noise alone.
+"""
+
+import time
+
+import numpy as np
+from scipy import fft, ndimage
+
+from dsp.ear import map_db_spl
+from dsp.earphones import find_earphone
+from dsp.scales import curve_through
+from tests.rig.bench import DITHER, FREQS_HZ, FULL_SCALE_DB_SPL, NO, YES
+from tests.rig.process import PATIENCE_S
+
+RATE_HZ = 48_000
+GAP, RAMP, BLOCK = 4800, 960, 120
+_RETSPL_DB = curve_through(find_earphone("HDA200").retspl_db)
+_COUPLER_DB = [
+    curve_through(dict(zip(FREQS_HZ, FULL_SCALE_DB_SPL[ear], strict=True))) for ear in ("left", "right")
+]
+
+
+def to_pressure(samples):
+    freq_hz = fft.rfftfreq(len(samples), 1 / RATE_HZ)
+    eardrum_db = np.stack(
+        [coupler(freq_hz) - _RETSPL_DB(freq_hz) + map_db_spl(freq_hz) for coupler in _COUPLER_DB]
+    )
+    peak_pa = np.sqrt(2) * 20e-6 * 10 ** (eardrum_db.T / 20)
+    return fft.irfft(fft.rfft(samples, axis=0) * peak_pa, len(samples), axis=0)
+
+
+def last_interval(samples):
+    """Its samples and the length of a pulse, or None if no interval was played."""
+    peaks = np.abs(samples[: len(samples) // BLOCK * BLOCK]).reshape(-1, 2 * BLOCK).max(axis=1)
+    loud = np.flatnonzero(peaks > DITHER)
+    if not len(loud):
+        return None
+    first = loud[np.flatnonzero(np.diff(loud, prepend=-RATE_HZ) * BLOCK > 2 * GAP)[-1]]
+    loud = first + np.flatnonzero(peaks[first:] > max(DITHER, peaks[first:].max() / 30))
+    middle, length = (loud[0] + loud[-1] + 1) * BLOCK // 2, (loud[-1] - loud[0]) * BLOCK
+    in_quiet = np.diff(loud, prepend=loud[0]).max() * BLOCK > GAP / 2
+    pulse = round((length - (2 if in_quiet else 4) * GAP) / 3 / 2400) * 2400
+    half = (3 * pulse + 4 * GAP) // 2
+    if not GAP <= pulse <= 5 * GAP:
+        return None
+    return np.pad(samples, ((half, half), (0, 0)))[middle : middle + 2 * half], pulse
+
+
+def _gate(length):
+    ramp = np.sin(np.linspace(0, np.pi / 2, RAMP)) ** 2
+    return np.concatenate([ramp, np.ones(length - 2 * RAMP), ramp[::-1]])
+
+
+def find_tone(wave, pulse):
+    """The pulsed tone in one ear's pressure, or zeros."""
+    periods = wave[GAP:].reshape(3, pulse + GAP).mean(axis=0)
+    during, between = (
+        np.abs(fft.rfft(part * np.hanning(len(part)), RATE_HZ)[:9000]) ** 2 / len(part)
+        for part in (periods[:pulse], wave[: 3 * (pulse + GAP)].reshape(3, -1).mean(axis=0)[:GAP])
+    )
+    noise = ndimage.maximum_filter1d(np.convolve(between, np.ones(121) / 121, "same"), 41)
+    candidates = during * (during > 12 * noise) * (during > during.max() * 1e-7)
+    if not candidates.any():
+        return np.zeros(len(wave))
+    phase = 2 * np.pi * candidates.argmax() / RATE_HZ * np.arange(pulse)
+    shapes = np.stack([np.sin(phase), np.cos(phase)], axis=1) * _gate(pulse)[:, None]
+    taper = np.hanning(pulse)
+    fitted = shapes @ np.linalg.lstsq(shapes * taper[:, None], periods[:pulse] * taper)[0]
+    return np.concatenate([np.zeros(GAP), *[fitted, np.zeros(GAP)] * 3])
+
+
+def hears(listener, samples):
+    found = last_interval(samples)
+    if found is None:
+        return False
+    interval, pulse = found
+    pressure_pa = to_pressure(interval)
+    tones_pa = np.stack([find_tone(wave, pulse) for wave in pressure_pa.T], axis=1)
+    tones_pa[:, np.abs(tones_pa).max(axis=0).argmin()] = 0
+    # Where the gaps hold nothing but dither, what is left over is the error of the fit, and no noise.
+    noisy = np.abs(interval[RAMP : GAP - 2 * RAMP]).max(axis=0) > np.abs(interval).max(axis=0) / 1000 + DITHER
+    return listener.hears(tones_pa, (pressure_pa - tones_pa) * noisy, RATE_HZ)
+
+
+def sit(bench, listener, until=lambda status: status.state != "running"):
+    """Answer each time the light is lit. Returns the answers given."""
+    answers, heard_to, looked_s, lit_s = [], bench.frames, 0.0, time.monotonic()
+    while True:
+        if bench.lit():
+            frames = bench.frames
+            answers.append(bool(hears(listener, bench.played(max(heard_to, frames - 8 * RATE_HZ), frames))))
+            heard_to, lit_s = bench.frames, time.monotonic()
+            bench.answer(YES if answers[-1] else NO)
+            while bench.lit() and bench.status().question is None:
+                time.sleep(0.002)
+        elif time.monotonic() > looked_s + 0.1:
+            looked_s = time.monotonic()
+            assert looked_s < lit_s + PATIENCE_S, "no question came"
+            if until(bench.status()):
+                return answers
+        time.sleep(0.004)
