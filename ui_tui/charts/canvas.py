@@ -1,0 +1,162 @@
+"""A grid of characters, and a plot of level against log frequency on it."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import groupby, pairwise
+
+from rich.text import Text
+
+from dsp.stimuli import Ear
+
+EAR_STYLES: dict[Ear, str] = {"right": "bright_red", "left": "bright_blue"}
+FAINT = "dim"
+MARGIN = 4
+"""The columns that the level labels and their axis take."""
+
+# In order of preference: a label is left out where it would touch an earlier one.
+_TICKS_HZ = (1000, 2000, 4000, 8000, 500, 250, 125, 16000, 1500, 3000, 6000, 750, 12000)
+_STROKES = "'-."  # A line in the upper, middle and lower third of a cell.
+
+
+def nearest(value: float) -> int:
+    """Halves always round up, so that equal steps of level look equal."""
+    return math.floor(value + 0.5)
+
+
+def interpolate(x: float, xs: Sequence[float], ys: Sequence[float]) -> float:
+    """Straight lines through rising `xs`, held level beyond the ends."""
+    if x <= xs[0]:
+        return ys[0]
+    for (x0, y0), (x1, y1) in pairwise(zip(xs, ys, strict=True)):
+        if x <= x1:
+            return y0 + (y1 - y0) * (x - x0) / (x1 - x0)
+    return ys[-1]
+
+
+def freq_label(freq_hz: float) -> str:
+    return f"{freq_hz / 1000:g}k" if freq_hz >= 1000 else f"{freq_hz:g}"
+
+
+class Canvas:
+    """What falls outside is dropped, and what is put later covers what was there."""
+
+    def __init__(self, width: int, height: int) -> None:
+        self.width, self.height = width, height
+        self._cells = [[(" ", "")] * width for _ in range(height)]
+
+    def put(self, x: int, y: int, text: str, style: str = "") -> None:
+        if 0 <= y < self.height:
+            for column, glyph in enumerate(text, x):
+                if 0 <= column < self.width:
+                    self._cells[y][column] = (glyph, style)
+
+    def is_clear(self, x: int, y: int, length: int) -> bool:
+        return all(glyph == " " for glyph, _ in self._cells[y][max(x, 0) : x + length])
+
+    def lines(self) -> list[Text]:
+        return [
+            Text.assemble(
+                *(
+                    ("".join(glyph for glyph, _ in run), style)
+                    for style, run in groupby(row, lambda cell: cell[1])
+                )
+            )
+            for row in self._cells
+        ]
+
+
+@dataclass(frozen=True)
+class FreqAxis:
+    """Log frequency, from column `left` to column `right`."""
+
+    low_hz: float
+    high_hz: float
+    left: int
+    right: int
+
+    @property
+    def columns(self) -> range:
+        return range(self.left, self.right + 1)
+
+    def exact(self, freq_hz: float) -> float:
+        share = math.log(freq_hz / self.low_hz) / math.log(self.high_hz / self.low_hz)
+        return self.left + share * (self.right - self.left)
+
+    def x(self, freq_hz: float) -> int:
+        return min(max(nearest(self.exact(freq_hz)), self.left), self.right)
+
+    def ticks_hz(self) -> list[int]:
+        return [tick_hz for tick_hz in _TICKS_HZ if self.low_hz <= tick_hz <= self.high_hz]
+
+    def label(self, canvas: Canvas, y: int) -> list[int]:
+        """Returns the columns that got a label."""
+        canvas.put(0, y, " Hz", FAINT)
+        labelled = []
+        for tick_hz in self.ticks_hz():
+            text = freq_label(tick_hz)
+            start = min(self.x(tick_hz) - (len(text) - 1) // 2, canvas.width - len(text))
+            if canvas.is_clear(start - 1, y, len(text) + 2):
+                canvas.put(start, y, text)
+                labelled.append(self.x(tick_hz))
+        return labelled
+
+    def rule(self, canvas: Canvas, y: int) -> None:
+        """A line with ticks, and their labels on the row below."""
+        canvas.put(MARGIN - 1, y, "└" + "─" * (canvas.width - MARGIN), FAINT)
+        for x in self.label(canvas, y + 1):
+            canvas.put(x, y, "┬", FAINT)
+
+    def span(self, canvas: Canvas, y: int, freqs_hz: tuple[int, int, int], mark: str, style: str) -> None:
+        """An estimate between the two ends of its interval: `freqs_hz` is low, estimate, high."""
+        low, middle, high = map(self.x, freqs_hz)
+        canvas.put(low, y, "─" * (high - low), style)
+        canvas.put(low, y, "├", style)
+        canvas.put(high, y, "┤", style)
+        canvas.put(middle, y, mark, f"bold {style}")
+
+
+@dataclass(frozen=True)
+class Plot:
+    """`rows` rows of a canvas from row `top`, which stands for `top_db`. Each row adds `step_db`."""
+
+    canvas: Canvas
+    axis: FreqAxis
+    top: int
+    rows: int
+    top_db: float
+    step_db: float
+
+    def exact(self, level_db: float) -> float:
+        return self.top + (level_db - self.top_db) / self.step_db
+
+    def y(self, level_db: float) -> int:
+        return min(max(nearest(self.exact(level_db)), self.top), self.top + self.rows - 1)
+
+    def frame(self, levels_db: Iterable[int]) -> None:
+        for y in range(self.top, self.top + self.rows):
+            self.canvas.put(MARGIN - 1, y, "│", FAINT)
+        for level_db in levels_db:
+            self.canvas.put(0, self.y(level_db), f"{level_db:>3}")
+            self.canvas.put(MARGIN - 1, self.y(level_db), "┤", FAINT)
+
+    def mark(self, freq_hz: float, level_db: float, glyph: str, style: str) -> None:
+        self.canvas.put(self.axis.x(freq_hz), self.y(level_db), glyph, style)
+
+    def upright(self, freq_hz: float, glyph: str, style: str) -> None:
+        for y in range(self.top, self.top + self.rows):
+            self.canvas.put(self.axis.x(freq_hz), y, glyph, style)
+
+    def samples(self, freqs_hz: Sequence[float], values: Sequence[float]) -> dict[int, float]:
+        """A curve's value at each column that it spans. The frequencies rise."""
+        if not freqs_hz:
+            return {}
+        xs = [self.axis.exact(freq_hz) for freq_hz in freqs_hz]
+        return {x: interpolate(x, xs, values) for x in self.axis.columns if xs[0] - 0.5 <= x <= xs[-1] + 0.5}
+
+    def line(self, freqs_hz: Sequence[float], levels_db: Sequence[float], style: str) -> None:
+        """A line leaves the plot where its level does."""
+        for x, level_db in self.samples(freqs_hz, levels_db).items():
+            y, share = divmod(self.exact(level_db) + 0.5, 1)
+            if self.top <= y < self.top + self.rows:
+                self.canvas.put(x, int(y), _STROKES[min(int(share * 3), 2)], style)

@@ -1,0 +1,131 @@
+"""The technician's console. It only watches and asks: closing it never disturbs an exam."""
+
+import threading
+from concurrent.futures import Future
+from pathlib import Path
+from typing import ClassVar
+
+from textual.app import App
+from textual.binding import Binding, BindingType
+from textual.message import Message
+
+from firmware_app.protocol import Status, Stop
+from firmware_app.records.result import ExamRecord
+from ui_tui.link import Link
+from ui_tui.screens.home import HomeScreen
+from ui_tui.screens.live import LiveScreen
+from ui_tui.screens.page import Page
+from ui_tui.screens.questions import Confirm
+from ui_tui.screens.result import ResultScreen
+from ui_tui.terminal import Terminal
+from ui_tui.widgets.bars import STOP_KEY, STOP_KEY_NAME
+
+
+class ConsoleApp(App[None]):
+    """With `true_edge_hz` it is the demonstration: it opens on the exam, and ends by showing it."""
+
+    TITLE = "Edgetone"
+    CSS_PATH = "console.tcss"
+    ENABLE_COMMAND_PALETTE = False
+    ALLOW_SELECT = False
+    HORIZONTAL_BREAKPOINTS: ClassVar = [(0, "-narrow"), (110, "-wide")]  # type: ignore[misc]
+    VERTICAL_BREAKPOINTS: ClassVar = [(0, "-short"), (34, "-tall")]  # type: ignore[misc]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding(STOP_KEY, "silence", show=False, priority=True),
+        Binding("ctrl+c,ctrl+q", "leave", show=False, priority=True),
+    ]
+
+    class Changed(Message):
+        pass
+
+    class Silenced(Message):
+        def __init__(self, error: BaseException | None) -> None:
+            super().__init__()
+            self.error = error
+
+    def __init__(self, link: Link, true_edge_hz: float | None = None) -> None:
+        super().__init__(driver_class=Terminal)
+        self.theme = "ansi-dark"
+        self.animation_level = "none"
+        self.link = link
+        self.true_edge_hz = true_edge_hz
+        self.examiner = ""
+        self.folders = {"audiograms": Path.cwd(), "reports": Path.cwd()}
+        self._change_pending = threading.Event()
+
+    @property
+    def status(self) -> Status:
+        return self.link.status or Status("idle")
+
+    def get_default_screen(self) -> HomeScreen:
+        return HomeScreen()
+
+    def on_mount(self) -> None:
+        if self.true_edge_hz is not None:
+            self.push_screen(LiveScreen())
+        self.link.open(self._announce_change)
+
+    def on_unmount(self) -> None:
+        self.link.close()
+
+    def on_console_app_changed(self) -> None:
+        self._change_pending.clear()
+        if isinstance(self.screen, Page):
+            self.screen.redraw()
+
+    def on_console_app_silenced(self, message: Silenced) -> None:
+        if isinstance(self.screen, Page):
+            if message.error:
+                self.screen.complain(f"NOT STOPPED. Take the headphones off the patient: {message.error}")
+            else:
+                self.screen.say("Stopped: the sound is off.")
+
+    def action_silence(self) -> None:
+        """Any thread may call this."""
+
+        def report(reply: Future[Status]) -> None:
+            self.post_message(self.Silenced(reply.exception()))
+
+        self.link.send(Stop(), Status).add_done_callback(report)
+
+    def action_leave(self) -> None:
+        """Ctrl+C is also the key of someone who wants the sound to end, so say that it would not."""
+        if self.status.state != "running" or self.link.trouble or self.screen.has_class("leaving"):
+            self.exit()
+            return
+        question = Confirm(
+            "Close the console?",
+            f"The exam and its sounds go on without the console.\nTo end the sound, press {STOP_KEY_NAME}.",
+            "Close the console",
+        )
+        self.push_screen(question.add_class("leaving"), lambda agreed: self.exit() if agreed else None)
+
+    def follow(self, exam: str | None = None) -> None:
+        """Leaves every screen but the home for the live view of the exam."""
+        while len(self.screen_stack) > 1:
+            self.pop_screen()
+        self.push_screen(LiveScreen(exam))
+
+    def open_exam(self, record: ExamRecord) -> None:
+        if record.exam == self.status.exam and self.status.state != "idle":
+            self.follow(record.exam)
+        else:
+            self.push_screen(ResultScreen(record))
+
+    def _announce_change(self) -> None:
+        """However fast the statuses come, one redraw is waiting at most."""
+        if not self._change_pending.is_set():
+            self._change_pending.set()
+            self.post_message(self.Changed())
+
+
+def run_console(socket_path: Path, demo: bool = False) -> None:
+    true_edge_hz = None
+    if demo:
+        from firmware_app.records.demo import DEMO_EDGE_HZ
+
+        true_edge_hz = DEMO_EDGE_HZ
+    app = ConsoleApp(Link(socket_path), true_edge_hz)
+    app.run(mouse=False)
+    if app.return_code:
+        raise SystemExit(app.return_code)

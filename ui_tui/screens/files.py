@@ -1,0 +1,116 @@
+"""Finding an audiogram's file, by typing its path or by walking the folders, and choosing within it."""
+
+import os
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import BindingType
+
+from firmware_app.exchange import Entry, read_entries, read_file
+from ui_tui.commands.output import plain
+from ui_tui.link import off_loop
+from ui_tui.screens.page import Page, job
+from ui_tui.screens.questions import Pick
+from ui_tui.widgets.bars import key
+from ui_tui.widgets.fields import Line, row
+from ui_tui.widgets.panel import Words
+from ui_tui.widgets.rows import Rows
+
+_MOST_LISTED = 5000
+
+
+def typed_path(text: str) -> Path:
+    # Unlike Path.expanduser, this leaves a name such as "~nobody" as it is.
+    return Path(os.path.expanduser(text.strip()))  # noqa: PTH111
+
+
+class FileScreen(Page[Entry]):
+    """The list holds the names that begin with what is typed."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("up", "move(-1)", "Choose", "↑↓"),
+        key("down", "move(1)"),
+        key("ctrl+f", "read_folder", "Read a whole FHIR folder"),
+    ]
+
+    heading = "Load an audiogram"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._path = Line(id="path", classes="long")
+        self._path.select_on_focus = False
+        self._rows = Rows(id="names")
+        self._rows.can_focus = False
+        self._paths: list[Path] = []
+        self._listed = ""
+
+    def body(self) -> ComposeResult:
+        yield Words(
+            "Type a path, or choose from the list. CSV, TSV, Noah XML, FHIR and JSON are read.",
+            classes="paragraph",
+        )
+        yield row("Path", self._path)
+        yield self._rows
+
+    def on_mount(self) -> None:
+        self._enter(self.console.folders["audiograms"])
+
+    def on_input_changed(self) -> None:
+        self._list()
+
+    def on_input_submitted(self) -> None:
+        self._list()
+        path = self._paths[self._rows.index] if self._paths else typed_path(self._path.value)
+        if os.path.isdir(path):  # noqa: PTH112 (never raises)
+            self._enter(path)
+        else:
+            self._read(path)
+
+    def action_move(self, step: int) -> None:
+        self._rows.action_move(step)
+
+    def action_read_folder(self) -> None:
+        self._read(typed_path(self._path.value))
+
+    def _enter(self, folder: Path) -> None:
+        self._path.value = f"{folder.resolve()}/".replace("//", "/")
+        self._path.cursor_position = len(self._path.value)
+
+    def _list(self) -> None:
+        typed = self._path.value.strip()
+        if typed == self._listed:
+            return
+        self._listed = typed
+        self.say("")
+        # A whole path may be typed or pasted after the folder that is already there.
+        if "//" in typed or "/~" in typed:
+            self._path.value = typed = typed[max(typed.rfind("//"), typed.rfind("/~")) + 1 :]
+        head, slash, start = typed.rpartition("/")
+        folder = typed_path(head + slash)
+        found: list[tuple[bool, bool, str]] = []
+        with suppress(OSError, ValueError), os.scandir(folder) as entries:
+            matching = (entry for entry in entries if entry.name.casefold().startswith(start.casefold()))
+            shown = (entry for entry in matching if start or not entry.name.startswith("."))
+            found = sorted((e.name != start, not e.is_dir(), e.name) for e in islice(shown, _MOST_LISTED))
+        if start in ("", ".."):
+            found.append((True, False, ".."))
+        self._paths = [folder / name for _, _, name in found]
+        self._rows.show(
+            [Text(plain(name).replace("\n", " ") + "/" * (not file)) for _, file, name in found], 0
+        )
+
+    @job
+    async def _read(self, path: Path) -> None:
+        self.say("Reading...")
+        entries = await off_loop(lambda: read_entries(read_file(path)))
+        self.say("")
+        self.console.folders["audiograms"] = path.parent
+        index = 0
+        if len(entries) > 1 or entries[0].caution:
+            index = await self.ask_user(Pick("Which audiogram?", "", [entry.label for entry in entries]))
+        if index is not None:
+            self.close(entries[index])

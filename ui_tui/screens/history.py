@@ -1,0 +1,198 @@
+"""The stored exams: search, reopen, compare, export, and delete a patient's data."""
+
+from typing import ClassVar
+
+from rich.cells import set_cell_size
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import BindingType
+
+from dsp.stimuli import EARS
+from firmware_app.protocol import Deleted, DeletePatient, Exam, Exams, GetExam, GetPatient, ListExams, Patient
+from firmware_app.records.request import MAX_NAME_CHARS
+from firmware_app.records.result import ExamRecord, ExamSummary, Outcome
+from ui_tui import phrases
+from ui_tui.commands.summary import local_time
+from ui_tui.screens.compare import CompareScreen
+from ui_tui.screens.export import ExportDialog
+from ui_tui.screens.page import Page, job
+from ui_tui.screens.questions import ConfirmByTyping
+from ui_tui.widgets.bars import key
+from ui_tui.widgets.fields import Line, row
+from ui_tui.widgets.panel import Words
+from ui_tui.widgets.rows import Rows
+
+PAGE_EXAMS = 100
+
+_BRIEFLY: dict[Outcome, str] = {
+    "dead_region": "Dead region",
+    "no_dead_region_found": "None found",
+    "not_indicated": "Not indicated",
+    "untestable": "Untestable",
+    "inconclusive": "Inconclusive",
+}
+
+
+class HistoryScreen(Page[None]):
+    """Exams are fetched a page at a time, as the cursor nears the end of those in hand."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("down", "to_list", "To the list, to compare, export or delete"),
+        key("c", "compare", "Compare"),
+        key("e", "export", "Export"),
+        key("d", "delete", "Delete patient"),
+        key("s", "to_search", "Search"),
+        key("slash", "to_search"),
+    ]
+
+    heading = "History"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.exams: list[ExamSummary] = []
+        self.searched: str | None = None
+        self._total = 0
+        self._search = Line(id="search", max_length=MAX_NAME_CHARS)
+        self._count = Words(id="known")
+        self._header = Words(id="header")
+        self._rows = Rows(id="exams")
+
+    def body(self) -> ComposeResult:
+        yield row("Patient ID", self._search, self._count)
+        yield self._header
+        yield self._rows
+
+    def on_mount(self) -> None:
+        self._fetch()
+
+    def on_resize(self) -> None:
+        self._list(self._rows.index)
+
+    def on_input_changed(self) -> None:
+        self.say("")
+        self._fetch()
+
+    def on_input_submitted(self) -> None:
+        self._open()
+
+    def on_rows_chosen(self) -> None:
+        self._open()
+
+    def on_rows_moved(self, message: Rows.Moved) -> None:
+        if message.past_top:
+            self._search.focus()
+        self._fetch()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action in ("compare", "export", "delete"):
+            return self.focused is self._rows and bool(self.exams)
+        return {"to_list": self.focused is self._search, "to_search": self.focused is self._rows}.get(
+            action, True
+        )
+
+    def action_to_list(self) -> None:
+        self._rows.focus()
+
+    def action_to_search(self) -> None:
+        self._search.focus()
+
+    @job
+    async def action_compare(self) -> None:
+        if exam := await self._selected():
+            self.app.push_screen(CompareScreen(exam.patient))
+
+    @job
+    async def action_export(self) -> None:
+        if (record := await self._record()) and (saved := await self.ask_user(ExportDialog(record))):
+            self.say(saved)
+
+    @job
+    async def action_delete(self) -> None:
+        if not (exam := await self._selected()):
+            return
+        link, patient = self.console.link, exam.patient
+        exams = phrases.count((await link.ask(GetPatient(patient), Patient)).exams, "exam")
+        text = (
+            f"This erases {exams} of patient {patient} from the appliance, for good. Reports and backups "
+            "made earlier are not touched.\nTo confirm, type the patient's ID."
+        )
+        if await self.ask_user(ConfirmByTyping("Delete this patient's data?", text, "Patient ID", patient)):
+            deleted = await link.ask(DeletePatient(patient), Deleted)
+            self.searched = None
+            await self._catch_up()
+            self.say(f"Deleted {phrases.count(deleted.exams, 'exam')}.")
+
+    @job
+    async def _open(self) -> None:
+        if record := await self._record():
+            self.console.open_exam(record)
+
+    @job
+    async def _fetch(self) -> None:
+        await self._catch_up()
+        while len(self.exams) < min(self._total, self._rows.index + PAGE_EXAMS // 2):
+            searched, offset = self.searched or "", len(self.exams)
+            found = await self.console.link.ask(ListExams(searched, limit=PAGE_EXAMS, offset=offset), Exams)
+            if searched == self.searched:
+                # An exam that began since the last page shifts the rest down by one.
+                known = {exam.exam for exam in self.exams}
+                new = [exam for exam in found.exams if exam.exam not in known]
+                self.exams += new
+                self._total = found.total if new else len(self.exams)
+                self._list(self._rows.index)
+            await self._catch_up()
+
+    async def _catch_up(self) -> None:
+        """Returns once the list is that of the text in the search field."""
+        while (wanted := self._search.value.strip()) != self.searched:
+            found = await self.console.link.ask(ListExams(wanted, limit=PAGE_EXAMS), Exams)
+            self.exams, self._total, self.searched = list(found.exams), found.total, wanted
+            self._count.show(phrases.count(found.total, "exam"))
+            self._list(0)
+            self.redraw()
+
+    async def _selected(self) -> ExamSummary | None:
+        await self._catch_up()
+        return self.exams[self._rows.index] if self.exams else None
+
+    async def _record(self) -> ExamRecord | None:
+        exam = await self._selected()
+        return (await self.console.link.ask(GetExam(exam.exam), Exam)).record if exam else None
+
+    def _list(self, index: int) -> None:
+        wide = self.size.width >= 100
+        patient_cells = max(self.size.width - (78 if wide else 63), 8)
+
+        def columns(exam: str, when: str, patient: str, right: str, left: str) -> str:
+            if len(patient) > patient_cells:
+                patient = patient[: patient_cells - 2] + ".."
+            when = when.ljust(16) if wide else when[:10].ljust(10)
+            return f"{exam:>5} {when} {set_cell_size(patient, patient_cells)} {right:<14}{left:<14}"
+
+        self._header.show(Text(f"  {columns('Exam', 'Date', 'Patient', 'Right', 'Left')}", "bold"))
+        rows = [
+            Text.assemble(
+                columns(exam.exam, local_time(exam.started_at), exam.patient, *_outcomes(exam)),
+                (" ".join(_marks(exam, wide)), "bold yellow"),
+            )
+            for exam in self.exams
+        ]
+        self._rows.show(rows, index)
+
+
+def _outcomes(exam: ExamSummary) -> list[str]:
+    texts = []
+    for ear in EARS:
+        summary = exam.ears.get(ear)
+        if summary and summary.edge:
+            texts.append(f"Edge {summary.edge.estimate_hz} Hz")
+        elif summary:
+            texts.append(_BRIEFLY[summary.outcome] if summary.outcome else "No result")
+        else:
+            texts.append("-")
+    return texts
+
+
+def _marks(exam: ExamSummary, wide: bool) -> list[str]:
+    simulated = ["SIMULATED" if wide else "SIM"] if exam.simulated else []
+    return simulated + ([] if exam.state == "finished" else [exam.state])

@@ -1,0 +1,299 @@
+"""The exam as it runs. It turns into the patient's instructions when the daemon waits for them."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.containers import Horizontal, Vertical
+
+from dsp.stimuli import Ear
+from firmware_app.protocol import (
+    EnterAnswer,
+    Exam,
+    GetExam,
+    GetStatus,
+    Pause,
+    RepeatStage,
+    Resume,
+    SetTechnicianAnswers,
+    Status,
+)
+from firmware_app.records.request import TESTS, Test
+from firmware_app.records.result import EarResult, ExamRecord, Progress
+from ui_tui import instructions, phrases
+from ui_tui.charts.audiogram import audiogram_chart
+from ui_tui.charts.letters import large_text
+from ui_tui.charts.tuning import ptc_chart, search_chart
+from ui_tui.client import Refused
+from ui_tui.commands.ceilings import spelled
+from ui_tui.commands.output import plain
+from ui_tui.screens.ceiling import CeilingDialog
+from ui_tui.screens.page import Page, job
+from ui_tui.screens.questions import Pick
+from ui_tui.screens.result import ResultScreen
+from ui_tui.widgets import readouts
+from ui_tui.widgets.bars import key
+from ui_tui.widgets.panel import Panel, Words
+
+
+class LiveScreen(Page[None]):
+    """Follows `exam`, or the daemon's current one, and gives way to the result when that is over."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("y", "answer(True)", "Yes"),
+        key("n", "answer(False)", "No"),
+        key("enter", "next_card", "Next card"),
+        key("enter", "begin", "Begin"),
+        key("right", "next_card"),
+        key("left", "previous_card", "Previous"),
+        key("space", "pause", "Pause"),
+        key("space", "resume", "Resume"),
+        key("space", "skip", "Begin now"),
+        key("space", "begin"),
+        key("c", "ceiling", "Ceiling"),
+        key("r", "repeat", "Repeat"),
+        key("i", "instruct", "Instruct"),
+        key("t", "technician", "Who answers"),
+        key("v", "patient_view", "Patient's view"),
+        key("escape", "back", "Home"),
+    ]
+
+    heading = "Exam"
+    shows_exam = True
+
+    def __init__(self, exam: str | None = None) -> None:
+        super().__init__()
+        self._exam = exam
+        self._seen = False
+        self._card = 0
+        self._instructing_again = False
+        self._instructed_for: object = None
+        self._for_patient = False
+        self._stage = Panel(id="stage")
+        self._audiogram = Panel(classes="chart")
+        self._answers = Panel(id="extra", classes="chart")
+        self._evidence = Panel(id="evidence", classes="chart")
+        self._charts = Horizontal(Vertical(self._audiogram, self._answers, id="left"), self._evidence)
+        self._large = Panel(id="large")
+        self._words = Words("Waiting for the exam...", id="words")
+        self._alert = Words(id="alert")
+
+    def body(self) -> ComposeResult:
+        yield self._stage
+        yield self._charts
+        yield self._large
+        yield self._words
+        yield self._alert
+
+    def show(self, status: Status) -> None:
+        self._exam = self._exam or status.exam
+        ours = status.exam is not None and status.exam == self._exam
+        record, progress = status.record, status.progress
+        if (ours and status.state == "idle") or (self._seen and not ours):
+            self._finish()
+        elif ours and record and progress:
+            self._seen = True
+            self.heading = f"Exam {record.exam}, patient {record.patient}"
+            self._show_exam(status, record, progress)
+        elif not self._seen:
+            self._charts.display = False
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        status, cards = self.status, self._cards
+        live = self._seen and not self.console.link.trouble
+        allowed = {
+            "answer": status.technician_answers and status.state == "running",
+            "next_card": self._card < len(cards) - 1,
+            "begin": self._card == len(cards) - 1,
+            "skip": self._card < len(cards) - 1,
+            "previous_card": bool(cards) and self._card > 0,
+            "pause": status.state == "running",
+            "resume": status.state != "running" and not cards,
+            "instruct": not cards and status.state != "fault",
+            "patient_view": not cards,
+            "ceiling": True,
+            "repeat": True,
+            "technician": True,
+        }
+        return live and allowed[action] if action in allowed else True
+
+    def action_next_card(self) -> None:
+        self._card += 1
+        self.redraw()
+
+    def action_previous_card(self) -> None:
+        self._card -= 1
+        self.redraw()
+
+    def action_patient_view(self) -> None:
+        self._for_patient = not self._for_patient
+        self.redraw()
+
+    @job
+    async def action_pause(self) -> None:
+        await self.command(Pause())
+
+    @job
+    async def action_resume(self) -> None:
+        if self._cards and not self.status.health.has_lights and not self.status.simulated:
+            # With no light on the box, only this screen can tell the patient when to answer.
+            self._for_patient = True
+        await self.command(Resume())
+
+    action_begin = action_skip = action_resume
+
+    @job
+    async def action_instruct(self) -> None:
+        if self.status.state == "running":
+            await self.command(Pause())
+        self._instructing_again, self._card = True, 0
+        self.redraw()
+
+    @job
+    async def action_answer(self, heard: bool) -> None:
+        if self.status.question is None:
+            self.complain("Too early: wait for ANSWER NOW.")
+        else:
+            await self.command(EnterAnswer(self.status.question, heard))
+
+    @job
+    async def action_technician(self) -> None:
+        text = "Answers that you enter are marked as yours in the record and on the report."
+        rows = ["The patient presses the buttons", "I enter the patient's answers with Y and N"]
+        index = await self.ask_user(Pick("Who answers?", text, rows, int(self.status.technician_answers)))
+        if index is not None:
+            await self.command(SetTechnicianAnswers(bool(index)))
+
+    @job
+    async def action_ceiling(self) -> None:
+        async with self._waiting():
+            ceiling = self.status.record and await self.ask_user(CeilingDialog(self.status.record))
+        if ceiling:
+            self.say(f"The ceiling is now: {spelled(ceiling)}.")
+
+    @job
+    async def action_repeat(self) -> None:
+        record, progress = self.status.record, self.status.progress
+        if not (record and progress):
+            return
+        stages = _repeatable(record, progress)
+        rows = [f"{ear.capitalize()} ear: {phrases.STAGES[stage]}" for ear, stage in stages]
+        rows[0] += " (the practice)" if progress.practice else " (under way)"
+        text = (
+            "It starts afresh, practice included. Its answers so far, and those of the ear's later stages, "
+            "no longer count."
+        )
+        async with self._waiting():
+            if (index := await self.ask_user(Pick("Repeat which stage?", text, rows))) is not None:
+                await self.command(RepeatStage(*stages[index]))
+
+    @asynccontextmanager
+    async def _waiting(self) -> AsyncIterator[None]:
+        """A running exam is silent while the technician decides. After a refusal it stays paused."""
+        running = self.status.state == "running"
+        if running:
+            await self.command(Pause())
+        yield
+        now = await self.console.link.ask(GetStatus(), Status)
+        if running and (now.exam, now.state, now.instructing) == (self._exam, "paused", False):
+            await self.command(Resume())
+
+    @property
+    def _cards(self) -> tuple[instructions.Card, ...]:
+        """No cards, unless the exam waits for instructions."""
+        status = self.status
+        if (
+            status.state != "paused"
+            or not status.progress
+            or not (status.instructing or self._instructing_again)
+        ):
+            return ()
+        lights = status.health.has_lights or status.simulated
+        return instructions.cards(status.progress.task, lights=lights, technician=status.technician_answers)
+
+    def _show_exam(self, status: Status, record: ExamRecord, progress: Progress) -> None:
+        cards, result = self._cards, record.ears[progress.ear]
+        subject = (progress.ear, progress.task, status.answers) if cards else None
+        if subject != self._instructed_for:
+            self._card, self._instructing_again = 0, self._instructing_again and bool(cards)
+            self._instructed_for = subject
+        large = bool(cards) or self._for_patient
+        self._charts.display, self._large.display = not large, large
+        self._stage.draw(readouts.stage_line, progress, "instructing" if cards else status.state)
+        self._alert.show(Text() if cards else _alert(status, result))
+        if cards:
+            card = cards[self._card]
+            self._large.draw(
+                large_text, card.lines, title=f"Show the patient: {self._card + 1} of {len(cards)}"
+            )
+            self._words.show(card.words)
+        elif large:
+            self._large.draw(large_text, (_cue(status),), title="For the patient")
+            self._words.show("")
+        else:
+            self._words.show(readouts.gauges(status, record, result))
+            self._show_charts(record, progress, result)
+
+    def _show_charts(self, record: ExamRecord, progress: Progress, result: EarResult) -> None:
+        measuring = progress.ear if progress.stage == "audiogram" else None
+        self._audiogram.draw(audiogram_chart, record.ears, measuring, title="Audiogram, dB HL")
+        if progress.stage == "edge" and result.search:
+            self._evidence.draw(search_chart, result, progress.interim, title="Tuning curve: masker, dB SPL")
+        elif progress.stage == "ptc" and result.ptc:
+            self._evidence.draw(ptc_chart, result, title="Fast PTC: masker, dB SPL")
+        elif progress.stage == "screen":
+            self._evidence.draw(readouts.screen_table, result, title="TEN screen, dB HL")
+        else:
+            self._evidence.draw(readouts.answer_list, result, title="Answers")
+        self._answers.draw(readouts.threshold_table, record.ears, title="Thresholds, dB HL")
+
+    @job
+    async def _finish(self) -> None:
+        if not self.is_active or not self._exam or self.console.link.trouble:
+            return
+        try:
+            record = (await self.console.link.ask(GetExam(self._exam), Exam)).record
+        except Refused:
+            self.close()
+            return
+        if self.is_active:
+            self.app.switch_screen(ResultScreen(record))
+
+
+def _alert(status: Status, result: EarResult) -> Text:
+    """What the technician has to act on."""
+    lines = []
+    if status.state == "fault":
+        lines.append(
+            Text(f"{plain(status.message)}\nThe answers are kept. Mend it, then press Space.", "bold yellow")
+        )
+    elif status.state == "paused":
+        lines.append(Text(plain(status.message) or "Paused.", "bold yellow"))
+    if result.reliability.advice and result.reliability.advice not in status.message:
+        lines.append(Text(f"! {result.reliability.advice}", "bold yellow"))
+    if status.technician_answers and status.state == "running":
+        asking = status.question is not None
+        lines.append(
+            Text.assemble((" ANSWER NOW ", "bold reverse"), " Did the patient hear the beeps? Y or N")
+            if asking
+            else Text("The patient is listening...")
+        )
+    return Text("\n").join(lines)
+
+
+def _cue(status: Status) -> str:
+    if status.state != "running":
+        return "Rest"
+    return "Listen" if status.question is None else "Answer"
+
+
+def _repeatable(record: ExamRecord, progress: Progress) -> list[tuple[Ear, Test]]:
+    """The stage under way, then those that have been done."""
+    stages = [(progress.ear, progress.stage)]
+    for ear, result in record.ears.items():
+        done = {trial.stage for trial in result.trials} | ({"ptc"} if result.ptc else set())
+        stages += [(ear, stage) for stage in TESTS if stage in done and (ear, stage) != stages[0]]
+    return stages

@@ -1,0 +1,172 @@
+"""What every screen has: the title with the stop key, word of the daemon, a line for messages, the keys."""
+
+from collections.abc import Callable, Coroutine
+from functools import wraps
+from typing import TYPE_CHECKING, Any, ClassVar, Concatenate, ParamSpec, TypeVar, cast
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.containers import Vertical
+from textual.screen import Screen
+
+from firmware_app.exchange import FormatError
+from firmware_app.protocol import Request, Status
+from ui_tui.client import DaemonError
+from ui_tui.commands.output import plain
+from ui_tui.widgets.bars import KeyBar, key, title_bar
+from ui_tui.widgets.panel import Panel, Words
+
+if TYPE_CHECKING:
+    from ui_tui.console import ConsoleApp
+
+T = TypeVar("T")
+P = ParamSpec("P")
+S = TypeVar("S", bound="Page[Any]")
+
+
+def job(method: Callable[Concatenate[S, P], Coroutine[Any, Any, None]]) -> Callable[Concatenate[S, P], None]:
+    """Runs a screen's method beside the keyboard. A refusal or a bad file ends it with a message.
+
+    A second call while the first is under way is dropped, so a key pressed twice starts one exam.
+    """
+
+    @wraps(method)
+    def start(page: S, /, *args: P.args, **kwargs: P.kwargs) -> None:
+        async def run() -> None:
+            try:
+                await method(page, *args, **kwargs)
+            except (DaemonError, FormatError) as error:
+                page.complain(str(error))
+            finally:
+                page.jobs.discard(method.__name__)
+
+        if method.__name__ not in page.jobs:
+            page.jobs.add(method.__name__)
+            page.run_worker(run)
+
+    return start
+
+
+class Page(Screen[T]):
+    BINDINGS: ClassVar[list[BindingType]] = [key("escape", "back", "Back")]
+
+    heading = ""
+    shows_exam = False
+    """Whether the screen itself tells of the exam that is under way. Any other gets a banner."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.jobs: set[str] = set()
+        self._title_bar = Panel(id="title")
+        self._banner = Words(id="banner")
+        self._notice = Words(id="notice")
+        self._keys = KeyBar(id="keys")
+        self._ready = False
+
+    @property
+    def console(self) -> "ConsoleApp":
+        return cast("ConsoleApp", self.app)
+
+    @property
+    def status(self) -> Status:
+        return self.console.status
+
+    @property
+    def simulated(self) -> bool:
+        return self.status.simulated
+
+    def body(self) -> ComposeResult:
+        raise NotImplementedError
+
+    def show(self, status: Status) -> None:
+        """Called when the screen comes to the front, and at every change of the daemon's status."""
+
+    def compose(self) -> ComposeResult:
+        yield self._title_bar
+        yield self._banner
+        with Vertical(id="body"):
+            yield from self.body()
+        yield self._notice
+        yield self._keys
+
+    def on_mount(self) -> None:
+        self._ready = True
+        self.bindings_updated_signal.subscribe(self, lambda _: self._show_keys())
+        self.redraw()
+
+    def on_screen_resume(self) -> None:
+        self.redraw()
+
+    def on_resize(self) -> None:
+        self.redraw()
+
+    def redraw(self) -> None:
+        if self._ready and self.is_attached:
+            self.show(self.status)
+            self._title_bar.draw(title_bar, self.heading, self.simulated)
+            self._banner.show(self._banner_text())
+            self._show_keys()
+
+    def say(self, text: str) -> None:
+        self._notice.show(Text(plain(text), "bold"))
+
+    def complain(self, text: str) -> None:
+        self._notice.show(Text(f"! {plain(text[:1].upper() + text[1:])}", "bold yellow"))
+
+    async def command(self, request: Request) -> None:
+        self.say("")
+        await self.console.link.ask(request, Status)
+
+    async def ask_user(self, dialog: "Page[Any]") -> Any:
+        return await self.app.push_screen_wait(dialog)
+
+    def close(self, result: T | None = None) -> None:
+        """Does nothing once another screen is in front, as after two quick presses of a key."""
+        if self.is_active:
+            self.dismiss(result)
+
+    def action_back(self) -> None:
+        self.close()
+
+    def _banner_text(self) -> str:
+        link, status = self.console.link, self.status
+        if link.trouble:
+            stale = " What you see is out of date." if link.status else ""
+            return f"NO DAEMON, trying again.{stale}\n{plain(link.trouble[:1].upper() + link.trouble[1:])}"
+        if status.state == "idle" or self.shows_exam:
+            return ""
+        state = {"running": "is running", "paused": "is paused", "fault": "is halted by a fault"}[
+            status.state
+        ]
+        return f"Exam {status.exam} {state}." if status.exam else plain(status.message)
+
+    def _show_keys(self) -> None:
+        """The way out comes last."""
+        bindings = [active.binding for active in self.active_bindings.values() if active.enabled]
+        self._keys.show_keys(sorted(bindings, key=lambda binding: binding.key == "escape"), self.size.width)
+
+
+class Dialog(Page[T]):
+    """A question in a box. It keeps the title of the screen that asks it, and its mark as simulated."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [key("escape", "back", "Cancel")]
+
+    def __init__(self, question: str) -> None:
+        super().__init__()
+        self.question = question
+        asker = self.app.screen
+        self.heading = asker.heading if isinstance(asker, Page) else ""
+        self._about_simulated = isinstance(asker, Page) and asker.simulated
+
+    @property
+    def simulated(self) -> bool:
+        return self._about_simulated or self.status.simulated
+
+    def content(self) -> ComposeResult:
+        raise NotImplementedError
+
+    def body(self) -> ComposeResult:
+        with Vertical(id="box"):
+            yield Words(self.question, classes="question")
+            yield from self.content()

@@ -1,0 +1,45 @@
+"""The bars above and below every screen: where you are and how to stop, and what the keys do."""
+
+from collections.abc import Iterable
+
+from rich.text import Text
+from textual.binding import Binding
+
+from ui_tui.widgets.panel import Words
+
+STOP_KEY = "ctrl+x"
+STOP_KEY_NAME = "Ctrl+X"
+
+_KEY_NAMES = {"escape": "Esc", "space": "Space", "enter": "Enter", "left": "←", "right": "→", "down": "↓"}
+
+
+def key(name: str, action: str, label: str = "", shown_as: str | None = None) -> Binding:
+    """A letter works with Caps Lock on too. Without a label the key is left off the bar."""
+    keys = f"{name},{name.upper()}" if len(name) == 1 and name.isalpha() else name
+    shown_as = shown_as or _KEY_NAMES.get(name, name.title())
+    return Binding(keys, action, label, show=bool(label), key_display=shown_as)
+
+
+def title_bar(width: int, _height: int, heading: str, simulated: bool) -> list[Text]:
+    """A long heading gives way to the two marks."""
+    marks = Text.assemble(
+        (" SIMULATED " * simulated, "bold reverse yellow"),
+        (" ", "reverse"),
+        (f" {STOP_KEY_NAME} STOP ", "bold reverse bright_red"),
+    )
+    title = Text.assemble((" Edgetone ", "bold"), f"│ {heading}", style="reverse")
+    title.truncate(max(width - marks.cell_len, 0), overflow="crop", pad=True)
+    return [Text.assemble(title, marks)]
+
+
+class KeyBar(Words):
+    def show_keys(self, bindings: Iterable[Binding], width: int) -> None:
+        """Lines break between keys, never inside one."""
+        labels = {binding.key_display: binding.description for binding in bindings if binding.show}
+        lines = [Text()]
+        for name, label in labels.items():
+            item = Text.assemble(" ", (name or "", "bold bright_cyan"), f" {label} ")
+            if lines[-1].cell_len + item.cell_len > width:
+                lines.append(Text())
+            lines[-1].append(item)
+        self.show(Text("\n").join(lines))

@@ -1,0 +1,119 @@
+"""The one-line fields of a form. Enter, Tab and the down arrow all lead to the next."""
+
+from collections.abc import Mapping
+from typing import ClassVar, Generic, TypeVar
+
+from rich.text import Text
+from textual.binding import BindingType
+from textual.containers import Horizontal
+from textual.message import Message
+from textual.widget import Widget
+from textual.widgets import Input
+
+from ui_tui.widgets.bars import key
+from ui_tui.widgets.panel import Lines, Words
+
+T = TypeVar("T")
+
+_ONWARD: list[BindingType] = [
+    key("up", "app.focus_previous", "Field", "↑↓"),
+    key("down", "app.focus_next"),
+    key("enter", "app.focus_next"),
+]
+
+
+def row(label: str, *parts: Widget | str) -> Horizontal:
+    widgets = (Words(f" {part}", classes="unit") if isinstance(part, str) else part for part in parts)
+    return Horizontal(Words(label or " ", classes="label"), *widgets, classes="row")
+
+
+class Line(Input):
+    """A line of text. The cursor does not blink, since every blink would cross the serial line."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [key("enter", "submit", "Go")]
+
+    def __init__(self, value: str = "", *, id: str, max_length: int = 0, classes: str | None = None) -> None:
+        super().__init__(value, id=id, max_length=max_length, classes=classes, compact=True)
+        self.cursor_blink = False
+
+
+class Field(Line):
+    BINDINGS: ClassVar[list[BindingType]] = _ONWARD
+
+
+class Choice(Lines, Generic[T], can_focus=True):
+    """One of several values, by their labels."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *_ONWARD,
+        key("left", "turn(-1)", "Choose", "←→"),
+        key("right,space", "turn(1)"),
+    ]
+
+    class Changed(Message):
+        pass
+
+    def __init__(self, labels: Mapping[T, str], *, id: str) -> None:
+        super().__init__(id=id)
+        self._labels = labels
+        self.value = next(iter(labels))
+
+    def action_turn(self, step: int) -> None:
+        values = list(self._labels)
+        self.value = values[(values.index(self.value) + step) % len(values)]
+        self.redraw()
+        self.post_message(self.Changed())
+
+    def lines(self) -> list[Text]:
+        chosen = "reverse" if self.has_focus else "bold"
+        parts = [
+            Text(f"(*) {label}", chosen) if value == self.value else Text(f"( ) {label}")
+            for value, label in self._labels.items()
+        ]
+        return [Text("  ").join(parts)]
+
+
+class Ticks(Lines, Generic[T], can_focus=True):
+    """Any of several values, by their labels."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *_ONWARD,
+        key("left", "point(-1)", "Point", "←→"),
+        key("right", "point(1)"),
+        key("space", "tick", "Tick"),
+    ]
+
+    def __init__(self, labels: Mapping[T, str], *ticked: T, id: str) -> None:
+        super().__init__(id=id)
+        self._labels = labels
+        self._index = 0
+        self.ticked = set(ticked)
+
+    def action_point(self, step: int) -> None:
+        self._index = (self._index + step) % len(self._labels)
+        self.redraw()
+
+    def action_tick(self) -> None:
+        self.ticked ^= {list(self._labels)[self._index]}
+        self.redraw()
+
+    def lines(self) -> list[Text]:
+        parts = []
+        for index, (value, label) in enumerate(self._labels.items()):
+            ticked = value in self.ticked
+            style = "reverse" if self.has_focus and index == self._index else "bold" * ticked
+            parts.append(Text(f"[{'x' if ticked else ' '}] {label}", style))
+        return [Text("  ").join(parts)]
+
+
+class Button(Lines, can_focus=True):
+    """Runs its screen's `action_submit`."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [*_ONWARD[:2], key("enter,space", "screen.submit", "Go", "Enter")]
+
+    def __init__(self, label: str) -> None:
+        super().__init__(id="submit")
+        self._label = label
+
+    def lines(self) -> list[Text]:
+        return [Text.assemble((f"[ {self._label} ]", "bold reverse" if self.has_focus else "bold"))]

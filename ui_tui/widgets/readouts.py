@@ -1,0 +1,95 @@
+"""The figures of a running exam, as lines of text."""
+
+from rich.text import Text
+
+from dsp.stimuli import EARS, Ear
+from firmware_app.protocol import Status
+from firmware_app.records.result import EarResult, ExamRecord, Progress, Reliability, TrialRow
+from ui_tui import phrases
+from ui_tui.charts.canvas import EAR_STYLES
+from ui_tui.commands.summary import point_text
+
+_GRADES = {"good": "bold bright_green", "fair": "bold yellow", "poor": "bold reverse yellow"}
+_VERDICTS = {"running": "...", "passed": "passed", "positive": "POSITIVE", "unclear": "unclear"}
+
+
+def stage_line(width: int, _height: int, progress: Progress, state: str) -> list[Text]:
+    badges = {"running": "", "paused": " PAUSED ", "fault": " FAULT "}
+    badge = badges.get(state, "")
+    left = Text.assemble(
+        " ",
+        (badge, "bold reverse yellow"),
+        " " * bool(badge),
+        (f"{progress.ear.upper()} ear", f"bold {EAR_STYLES[progress.ear]}"),
+        (f"  {phrases.STAGES[progress.stage]}{', practice' * progress.practice}  ", "bold"),
+    )
+    right = f" {progress.fraction:4.0%}  {phrases.time_left(progress.time_left_s)} "
+    room = max(width - len(left) - len(right), 0)
+    done = round(room * progress.fraction)
+    return [Text.assemble(left, ("█" * done, "cyan"), ("░" * (room - done), "dim"), right)]
+
+
+def reliability_line(reliability: Reliability) -> Text:
+    """The grade is left out until there is something to base it on."""
+    facts = []
+    if reliability.catch_trials:
+        facts.append(f"false alarms {reliability.false_alarms}/{reliability.catch_trials}")
+    if reliability.easy_trials:
+        facts.append(f"easy missed {reliability.missed_easy}/{reliability.easy_trials}")
+    if reliability.spread_db is not None:
+        facts.append(f"spread {reliability.spread_db:.0f} dB")
+    if reliability.retest_shift_db is not None:
+        facts.append(f"retest {abs(reliability.retest_shift_db):.0f} dB")
+    if not facts and reliability.grade == "good":
+        return Text("Reliability not known yet")
+    grade = (reliability.grade.upper(), _GRADES[reliability.grade])
+    return Text.assemble("Reliability ", grade, f": {', '.join(facts)}" * bool(facts))
+
+
+def gauges(status: Status, record: ExamRecord, result: EarResult) -> Text:
+    response_s = result.reliability.median_response_s
+    answers = phrases.count(status.answers, "answer") + (f", {response_s:.1f} s each" if response_s else "")
+    ceiling = f"{record.ceiling.tone_db_hl:g} dB HL / {record.ceiling.noise_db_spl:g} dB SPL"
+    dose = (f"Dose {record.dose_percent:.1f}%", "bold yellow" * (record.dose_percent >= 40))
+    return Text.assemble(
+        reliability_line(result.reliability), "\n", dose, f"   Ceiling {ceiling}   {answers}"
+    )
+
+
+def threshold_table(_width: int, _height: int, ears: dict[Ear, EarResult]) -> list[Text]:
+    points = {ear: {point.freq_hz: point for point in ears[ear].audiogram} for ear in EARS if ear in ears}
+    lines = [
+        Text.assemble("   Hz", *((f"{ear.capitalize():>8}", f"bold {EAR_STYLES[ear]}") for ear in points))
+    ]
+    for freq_hz in sorted(set[int]().union(*points.values())):
+        texts = (point_text(row[freq_hz]) if freq_hz in row else "·" for row in points.values())
+        lines.append(Text(f"{freq_hz:>5}" + "".join(f"{text:>8}" for text in texts)))
+    return lines
+
+
+def answer_list(_width: int, height: int, result: EarResult) -> list[Text]:
+    """The latest answers, the newest last. The open question is not shown, so nobody can hint at it."""
+    rows = result.trials[-max(height - 1, 1) :]
+    return [Text("  # Tone                 Answer", "bold"), *map(_answer, rows)]
+
+
+def screen_table(width: int, height: int, result: EarResult) -> list[Text]:
+    lines = [Text("   Hz Tone TEN  Heard  False", "bold")]
+    for score in result.screen:
+        heard, false = f"{score.hits}/{score.tone_trials}", f"{score.false_alarms}/{score.catch_trials}"
+        figures = (
+            f"{score.freq_hz:>5} {score.level_db_hl:>4.0f} {score.ten_db_hl:>3.0f} {heard:>6} {false:>6}  "
+        )
+        lines.append(Text.assemble(figures, (_VERDICTS[score.verdict], "bold")))
+    room = height - len(lines) - 1
+    return lines + ([Text(), *answer_list(width, room, result)] if room > 2 else [])
+
+
+def _answer(trial: TrialRow) -> Text:
+    silent = trial.tone_hz is None
+    tone = "none" if silent else f"{trial.tone_hz:>4.0f} Hz {trial.tone_db_hl:>3.0f} dB HL"
+    remark = {"practice": " practice", "check": " in quiet"}.get(trial.purpose, "")
+    if silent and trial.heard:
+        remark = " false"
+    answer = ("yes", "bright_green") if trial.heard else ("no", "bright_magenta")
+    return Text.assemble(f"{trial.number:>3} {tone:<20} ", answer, (remark, "bold" * silent))
