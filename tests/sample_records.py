@@ -178,7 +178,8 @@ def ear_result(outcome="dead_region", *, with_ptc=False):
         ),
         "not_indicated": EarResult(
             MILD,
-            reason="No threshold reaches 65 dB HL. That makes a dead region unlikely, but does not rule one out.",
+            reason="No threshold reaches 65 dB HL. That makes a dead region unlikely, "
+            "but does not rule one out.",
             next_step="Test again if the hearing loss grows.",
         ),
         "untestable": EarResult(
@@ -188,7 +189,8 @@ def ear_result(outcome="dead_region", *, with_ptc=False):
         ),
         "inconclusive": EarResult(
             STEEP,
-            reason="The patient said yes to 7 of 18 trials that held no tone, so the answers cannot be trusted.",
+            reason="The patient said yes to 7 of 18 trials that held no tone, "
+            "so the answers cannot be trusted.",
             next_step="Instruct the patient again, and repeat the exam after a break.",
             warnings=("Tinnitus can be taken for the tone.",),
             deviations=("Two trials were lowered to the ceiling.",),

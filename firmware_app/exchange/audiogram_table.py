@@ -11,7 +11,7 @@ from firmware_app.exchange.cells import Level
 from firmware_app.exchange.entries import Collector, Source
 from firmware_app.exchange.errors import FormatError, quoted
 from firmware_app.exchange.labels import OTHER_CURVES, Label, label
-from firmware_app.exchange.layout import Column, Layout, is_heading, stacked
+from firmware_app.exchange.layout import Column, Layout, cannot_be_level, is_heading, stacked
 from firmware_app.exchange.table import HEADER_WITHIN_ROWS, Row, read_rows
 from firmware_app.exchange.titles import Titles, is_key
 from firmware_app.records.audiogram import PointStatus
@@ -88,11 +88,15 @@ class _Reader:
     def _take_header(self, row: Row) -> bool:
         if not any(map(is_heading, row.cells)):
             return False
-        layout = Layout(row.cells)
-        if self._band or (self._headings_above and not layout.is_header and _is_all_headings(row.cells[1:])):
+        layout = None
+        if self._band or (self._headings_above and _is_all_headings(row.cells[1:])):
             layout = Layout(stacked(self._headings_above, row.cells))
-        if not layout.is_header:
-            return False
+        if layout is None or not layout.is_header:
+            layout = Layout(row.cells)
+            if not layout.is_header:
+                return False
+            if self._band:
+                self._titles.take(self._band)
         headings = [column.heading for column in layout.columns]
         if {"purpose", "heard"} <= set(headings):
             raise FormatError("this is a table of trials: the audiogram is in the JSON, Noah or FHIR export")
@@ -117,8 +121,8 @@ class _Reader:
             return
         for column in layout.strays:
             if cells.is_level(row.cell(column.number)):
-                problem = f"{quoted(row.cell(column.number))} stands under a heading that is not understood"
-                raise _refusal(row, column, f"{problem}. Name the frequency or ear, or remove the column")
+                problem = "stands under a heading that is not understood. Name it, or remove the column"
+                raise _refusal(row, column, f"{quoted(row.cell(column.number))} {problem}")
         if len(layout.levels) > 1 and len(row.cells) <= layout.levels[-1].number:
             problem = "the row ends early. Keep an empty cell for each frequency that was not tested"
             raise _refusal(row, layout.columns[len(row.cells)], problem)
@@ -129,9 +133,11 @@ class _Reader:
             ear = self._ear(row, column, layout, said)
             if self._is_ruled_out(row, column, ear, said):
                 continue
-            if column.label.says("masked") or said.says("masked"):
-                level = level._replace(masked=True)
-            elif self._titles.masked and not (column.label.says("unmasked") or said.says("unmasked")):
+            if (
+                column.label.says("masked")
+                or said.says("masked")
+                or (self._titles.masked and not (column.label.says("unmasked") or said.says("unmasked")))
+            ):
                 level = level._replace(masked=True)
             where = row.place(column.number)
             if level.level_db_hl is not None and level.status == "threshold":
@@ -234,21 +240,19 @@ def _holds_levels(row: Row, layout: Layout) -> bool:
     texts = [row.cell(column.number) for column in layout.levels]
     if not any(texts) or _is_all_headings(texts):
         return False
-    return (len(texts) > 2 and all(texts)) or (is_heading(filled[0]) and label(filled[0]).ear is not None)
+    return (len(texts) > 1 and all(texts)) or (is_heading(filled[0]) and label(filled[0]).ear is not None)
 
 
 def _may_be_header(row: Row, layout: Layout) -> bool:
-    """`right,20,250,500` is a row with two slips in it. Only a new header has no level outside kHz."""
-    texts = [row.cell(column.number) for column in layout.levels + layout.having("other")]
-    if layout.is_wide:
-        return all(label(text).freq_hz or not cells.is_level(text) for text in texts) and not any(
-            label(row.cell(column.number)).ear for column in layout.having("ear")
-        )
-    return (
-        not any(label(row.cell(column.number)).freq_hz for column in layout.having("freq"))
-        or all(label(text).freq_hz for text in row.cells[1:] if text)
-        and not cells.is_level(row.cells[0])
-    )
+    """Frequencies look like levels that are out of range. But `right,20,250,500` is a row with two slips."""
+    if any(label(row.cell(column.number)).ear for column in layout.having("ear")):
+        return False
+    freqs = [text for text in row.cells if label(text).freq_hz in cells.AUDIOMETRIC_FREQS_HZ]
+    if any(cells.is_level(text) and text not in freqs for text in row.cells):
+        return False
+    is_repeat = row.cells == [column.heading for column in layout.columns]
+    unlike_levels = sum(map(cannot_be_level, freqs))
+    return is_repeat or not freqs or unlike_levels > (not layout.is_wide) * len(layout.having("freq"))
 
 
 def _is_summary(row: Row, layout: Layout) -> bool:
@@ -264,7 +268,7 @@ def _is_summary(row: Row, layout: Layout) -> bool:
 
 def _names_other_curve(column: Column, text: str) -> bool:
     found = label(text)
-    if column.role == "other" and cells.flag(text):
+    if column.role == "other" and (cells.flag(text) or (found.ear and not found.says("unaided"))):
         return not column.label.says("summary")
     if column.role == "kind" and column.label.says("air", "unaided") and cells.flag(text) is False:
         return True

@@ -103,7 +103,8 @@ def level(text: str) -> Level | None:
     match = _match_level(text)
     if match is None:
         raise FormatError(
-            f"{quoted(text)} is not a hearing level: write dB HL, NR for no response, or nothing if not tested"
+            f"{quoted(text)} is not a hearing level. "
+            "Write dB HL, NR for no response, or nothing if not tested"
         )
     level_db_hl = number(match["number"] or "")
     lowest_db_hl, highest_db_hl = LEVEL_RANGE_DB_HL

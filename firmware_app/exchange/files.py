@@ -10,7 +10,8 @@ MAX_FOLDER_FILES = 1000
 MAX_MARKUP_ITEMS = 1_000_000
 """XML tags, or JSON objects and arrays. Real files meet the limit on bytes first."""
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
+"""Strictest first. A table of figures has too few letters to tell its encoding by its language."""
 _NOT_TEXT = {
     b"PK\x03\x04": "a workbook or a zip archive: save the sheet as CSV",
     b"\xd0\xcf\x11\xe0": "an Excel workbook: save the sheet as CSV",
@@ -34,10 +35,11 @@ def decode(data: bytes) -> str:
     for signature, what in _NOT_TEXT.items():
         if data.startswith(signature):
             raise FormatError(f"the file is {what}")
-    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
+    matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
+    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
     if match is None:
         raise FormatError("the file is not text in UTF-8, UTF-16 or Windows-1252: save it as UTF-8")
-    text = str(match).replace("\ufeff", "")
+    text = str(match).replace("\ufeff", "").replace("\0", "")
     if not text.strip():
         raise FormatError("the file is empty")
     return text

@@ -13,14 +13,18 @@ from firmware_app.exchange.entries import Collector, Source
 from firmware_app.exchange.errors import FormatError, quoted
 from firmware_app.exchange.fhir_in import read_fhir
 from firmware_app.exchange.files import check_markup
-from firmware_app.records.audiogram import Audiogram
+from firmware_app.records.audiogram import Point
 from firmware_app.records.result import ExamRecord
 
 _CONTENT = re.compile(r"\S")
 
 
+class _Point(Point, frozen=True, forbid_unknown_fields=True):
+    """A mistyped `status` must not turn a no-response into a threshold."""
+
+
 class _Ear(msgspec.Struct):
-    audiogram: Audiogram
+    audiogram: list[_Point]
 
 
 class _Exam(msgspec.Struct):
@@ -100,7 +104,9 @@ def _read_exam(exam: _Exam, number: int, collector: Collector) -> None:
     source = Source(exam.patient, exam.started_at, sitting=number)
     for ear, result in exam.ears.items():
         for index, point in enumerate(result.audiogram):
-            collector.add(source, ear, point, f"ears.{ear}.audiogram[{index}]")
+            collector.add(
+                source, ear, Point(*msgspec.structs.astuple(point)), f"ears.{ear}.audiogram[{index}]"
+            )
 
 
 def _read_listener(name: str, document: object, collector: Collector) -> None:

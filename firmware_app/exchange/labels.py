@@ -34,7 +34,7 @@ _VOCABULARY = {
     "level": "level levels threshold thresholds thr thresh htl db dbhl hl value result intensity pegel "
     "schwelle horschwelle seuil umbral",
     "kind": "conduction type transducer condition curve pathway route mode unit units",
-    "patient": "patient subject participant listener client person mrn seqn pid",
+    "patient": "patient subject participant listener client person mrn seqn pid pat subj",
     "id": "id identifier number no nummer",
     "name": "name surname first last forename vorname nachname",
     "date": "date datum fecha datetime timestamp visit session",
@@ -59,7 +59,7 @@ _UNMISTAKABLE = frozenset(
         "ucl",
     )
 )
-"""These name another curve even inside a sentence, where `BC` may be initials and `speech` part of a name."""
+"""These name another curve even in a sentence, where `BC` may be initials and `speech` part of a name."""
 
 _PHRASES = (
     (r"(sound|free) ?field", "soundfield"),
@@ -67,14 +67,14 @@ _PHRASES = (
     (r"with (hearing )?aids?", "aided"),
     (r"(not|non|un|no|without) ?mask(ed|ing)?", "unmasked"),
     (r"no ?response", "nr"),
-    (r"b ?[78][12]", "bone"),
+    (r"b ?[78][12](?!\d)", "bone"),
     (r"(tdh|hda|dd|er|eartone) ?\d+[a-z]?\d?", "earphone"),
     (r"([ab]) c", r"\1c"),
     (r"([rl]e?|right|left)([ab]c|ear)", r"\1 \2"),
     (r"([ab]c)([rl]e?|right|left)", r"\1 \2"),
     (r"(patient|subject|test|exam|birth)(id|name|date)", r"\1 \2"),
 )
-_PHRASE_PATTERNS = tuple((re.compile(rf"\b(?:{old})\b"), new) for old, new in _PHRASES)
+_PHRASE_PATTERNS = tuple((re.compile(rf"(?<![a-z])(?:{old})(?![a-z])"), new) for old, new in _PHRASES)
 _FREQUENCY = re.compile(
     r"\d+k\d(?!\d)|\d+(?:[ ,.']\d{3}(?!\d))?(?:[.,]\d+)?(?:e\+?\d+)?[ _]?(?:khz|hz|k(?![a-z]{2}))?"
 )

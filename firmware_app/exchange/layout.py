@@ -31,6 +31,18 @@ class Layout:
             Column(i, heading, labels[i], _role(heading, labels[i], self.is_wide))
             for i, heading in enumerate(headings)
         ]
+        corner, ears = (
+            self.columns[0],
+            {column.label.ear for column in self.columns if column.role == "level"},
+        )
+        if (
+            not self.is_wide
+            and ears >= {"right", "left"}
+            and corner.label.meanings <= {"ear", "level"}
+            and not corner.label.unknown
+            and not any(column.role == "freq" for column in self.columns)
+        ):
+            self.columns[0] = corner._replace(role="freq")
         self._by_role: dict[Role, list[Column]] = {}
         for column in self.columns:
             self._by_role.setdefault(column.role, []).append(column)
@@ -45,7 +57,7 @@ class Layout:
         if not self.is_wide:
             return bool(curves and self.having("freq"))
         headings = [column.heading for column in curves if column.label.freq_hz in AUDIOMETRIC_FREQS_HZ]
-        if not any(map(_cannot_be_level, headings)) and "khz" not in plain(self.columns[0].heading):
+        if not any(map(cannot_be_level, headings)) and "khz" not in plain(self.columns[0].heading):
             return False
         return len(headings) > 1 or bool(self.having("ear")) or any(column.label.ear for column in curves)
 
@@ -53,8 +65,9 @@ class Layout:
     def patient_columns(self) -> list[Column]:
         """A patient's ID before a bare `id`, which may count rows, and either before a name."""
         columns = self.having("patient")
-        ids = [column for column in columns if not column.label.says("name")]
-        return [column for column in ids if column.label.says("patient")] or ids or columns
+        known = [column for column in columns if column.label.says("patient") or not column.label.unknown]
+        ids = [column for column in known if not column.label.says("name")]
+        return [column for column in ids if column.label.says("patient")] or ids or known or columns
 
     @cached_property
     def strays(self) -> list[Column]:
@@ -63,16 +76,22 @@ class Layout:
             return []
         first, last = self.levels[0].number, self.levels[-1].number
         by_ear = not self.is_wide and self.levels[0].label.ear is not None
-        return [
-            column
-            for column in self.having("unknown")
-            if column.heading[:1].isdigit()
-            or (column.label.freq_hz or 0) in AUDIOMETRIC_FREQS_HZ
-            and _is_frequency(column.heading)
-            or (column.number > first and (by_ear or not column.heading))
-            or (column.number == first - 1 > 0 and not column.heading)
-            or (self.is_wide and first < column.number < last)
-        ]
+        freq = min((column.number for column in self.having("freq")), default=first)
+
+        def is_stray(column: Column) -> bool:
+            if (
+                column.heading[:1].isdigit()
+                or column.heading[:2] in ("#R", "#V")
+                or _is_frequency(column.heading)
+            ):
+                return True
+            if not column.heading:  # In the first column, it numbers the rows.
+                return column.number >= max(first - 1, 1)
+            return (
+                column.number > min(freq, first) if by_ear else self.is_wide and first < column.number < last
+            )
+
+        return list(filter(is_stray, self.having("unknown")))
 
     @cached_property
     def marks(self) -> dict[int, list[Column]]:
@@ -145,7 +164,7 @@ def _is_frequency(heading: str) -> bool:
     return True
 
 
-def _cannot_be_level(heading: str) -> bool:
+def cannot_be_level(heading: str) -> bool:
     """A row such as `2,4,8` may be thresholds as well as kHz. With `0.5` or `500` in it, it is a header."""
     value = number(heading)
     return not is_level(heading) or (value is not None and (0 < value < 1 or value > 130))
@@ -166,9 +185,9 @@ def _role(heading: str, found: Label, is_wide: bool) -> Role:
     if found.says("date") and not found.ear:
         return "date"
     if found.unknown:
-        return "patient" if found.says("id") and found.says("patient") else "unknown"
+        return "patient" if found.says("id") and not has_freq else "unknown"
     if found.says("patient", "id", "name"):
-        return "patient" if not found.says("status", "kind", "ear") else "unknown"
+        return "unknown" if found.says("status", "kind", "ear", "earphone") else "patient"
     if found.says("masker", "no_response", "response", "status"):
         return "aside" if found.says("freq", "ear", "kind") and not found.ear and not has_freq else "mark"
     if found.says("masked") and not (has_freq or found.ear or found.says("level", "air")):

@@ -28,15 +28,16 @@ def read_readings(data: bytes) -> tuple[Reading, ...]:
                 f"Calibration readings need the header {','.join(COLUMNS)}"
             )
     columns = [names.index(name) for name in COLUMNS]
+    width = max(column for column, text in enumerate(header.cells, 1) if text)
     readings = []
     for row in rows:
         ear = label(row.cell(columns[0]))
         is_remark = (ear.unknown or not ear.ear) and not any(
             cells.number(row.cell(column)) is not None for column in columns
         )
-        if is_remark and not all(row.cell(column) for column in columns) or row.cells == header.cells:
+        if (is_remark and not all(row.cell(column) for column in columns)) or row.cells == header.cells:
             continue
-        row.check_width(len(names))
+        row.check_width(width)
         readings.append(_reading(row, columns))
         if len(readings) > MAX_READINGS:
             raise FormatError(f"the file holds more than {MAX_READINGS} readings")

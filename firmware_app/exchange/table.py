@@ -11,6 +11,7 @@ from firmware_app.exchange.errors import FormatError, quoted
 
 MAX_ROWS = 200_000
 MAX_COLUMNS = 1000
+MAX_CELLS = 2_000_000
 HEADER_WITHIN_ROWS = 100
 SEPARATORS = "\t;,|"
 
@@ -52,22 +53,28 @@ def read_rows(text: str, is_heading: Callable[[str], bool]) -> Iterator[Row]:
                 most = max(most, sum(map(is_heading, filter(None, row.cells))))
         return most
 
-    return _rows(text, max(SEPARATORS, key=headings))
+    width = 0
+    for count, row in enumerate(_rows(text, max(SEPARATORS, key=headings)), 1):
+        if any(row.cells[MAX_COLUMNS:]):
+            raise FormatError(f"row {row.number} has more than {MAX_COLUMNS} columns")
+        del row.cells[MAX_COLUMNS:]
+        width = max(width, len(row.cells))
+        if count * width > MAX_CELLS:
+            raise FormatError(f"the table has more than {MAX_CELLS:,} cells")
+        yield row
 
 
 def _rows(text: str, separator: str) -> Iterator[Row]:
-    lines = io.StringIO(text.replace("\0", ""), newline=None)
+    lines = io.StringIO(text, newline=None)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     number = 1
     try:
         for cells in reader:
-            if any(cells[MAX_COLUMNS:]):
-                raise FormatError(f"row {number} has more than {MAX_COLUMNS} columns")
-            cells = [cell.strip() for cell in cells[:MAX_COLUMNS]]
+            cells = [cell.strip() for cell in cells]
             if any(cells):
                 yield Row(number, cells)
             number = reader.line_num + 1
-    except csv.Error as error:
+    except csv.Error:
         raise FormatError(
-            f"row {number}: a quotation mark is misplaced or a cell too long ({error})"
+            f"row {number}: a quotation mark is out of place, or a cell is far too long"
         ) from None

@@ -24,7 +24,7 @@ SIGNATURE_LINE_PT = HEIGHT_PT - 46
 LARGEST_TEXT_PT = 8.5
 
 _AXIS_LABELS_PT = 26
-_THRESHOLDS_PT = 56
+_THRESHOLDS_PT = 58
 _SMALL_PT = 6.5
 
 
@@ -55,6 +55,7 @@ def draw_page(record: ExamRecord, fonts: Fonts) -> Figure:
         if record.ears:
             (_one_ear if len(record.ears) == 1 else _two_ears)(page, record, room)
         if page.y <= SIGNATURE_LINE_PT - 16:
+            _room_for_notes(page)
             _footer(page, record)
             return page.sheet.figure()
         size_pt *= 0.985
@@ -138,7 +139,7 @@ def _audiogram(flow: Flow, ear: Ear, result: EarResult, points: Audiogram, large
     top_pt = flow.y + 0.8 * _AXIS_LABELS_PT
     box = (flow.x + _AXIS_LABELS_PT, top_pt, aspect * height_pt, height_pt)
     flow.sheet.chart(box, partial(charts.draw_audiogram, ear=ear, result=result, points=points))
-    table = Flow(flow.sheet, box[0] + box[2] + 7, top_pt, _THRESHOLDS_PT - 5)
+    table = Flow(flow.sheet, box[0] + box[2] + 7, top_pt, _THRESHOLDS_PT - 7)
     sections.thresholds(table, result, height_pt)
     flow.y = max(top_pt + height_pt, table.y)
 
@@ -188,6 +189,17 @@ def _key(flow: Flow, record: ExamRecord) -> None:
         x, y = item("±1 SD", 12)
         sheet.rectangle((x, y - 2, 10, 4), facecolor=charts.COLOURS[with_curve[0]], alpha=0.15)
     flow.y += 9
+
+
+def _room_for_notes(page: Flow) -> None:
+    lines = min(int((SIGNATURE_LINE_PT - page.y - 55) // 20), 8)
+    if lines < 2:
+        return
+    page.y = SIGNATURE_LINE_PT - 42 - 20 * lines
+    page.sheet.text(page.x, page.y, "Clinician's notes", _SMALL_PT, color=GREY)
+    for _ in range(lines):
+        page.y += 20
+        page.rule()
 
 
 def _footer(page: Flow, record: ExamRecord) -> None:

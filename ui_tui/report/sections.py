@@ -3,12 +3,14 @@
 from dsp.stimuli import Ear
 from firmware_app.exchange import wording
 from firmware_app.records.audiogram import STANDARD_FREQS_HZ, Point
-from firmware_app.records.result import EarResult, ExamRecord, Ptc, Reliability
+from firmware_app.records.result import EarResult, ExamRecord, Ptc, Reliability, Search
 from ui_tui.report.charts import COLOURS
 from ui_tui.report.sheet import GREY, LEADING, Flow
 
 _VERDICTS = {"running": "unfinished", "passed": "passed", "positive": "positive", "unclear": "unclear"}
 _UNRECORDED = "not recorded"
+_NARROW_EM = 27
+"""In a narrower panel an interval would break in two, so it takes a line of its own."""
 
 
 def facts(page: Flow, record: ExamRecord) -> None:
@@ -57,7 +59,11 @@ def finding(flow: Flow, record: ExamRecord, ear: Ear, result: EarResult) -> None
     flow.paragraph(wording.outcome_title(record, result), scale=1.45, bold=True)
     for name, estimate in (("Edge", result.edge), ("Fitting limit", result.fitting_limit)):
         if estimate:
-            flow.paragraph(f"({wording.interval(estimate)})", f"{name} {estimate.estimate_hz} Hz")
+            lead, interval = f"{name} {estimate.estimate_hz} Hz", f"({wording.interval(estimate)})"
+            if flow.width < _NARROW_EM * flow.sheet.size_pt:
+                flow.paragraph("", lead)
+                lead = ""
+            flow.paragraph(interval, lead)
     for lead, text in (("", result.reason), ("Next step", result.next_step)):
         if text:
             flow.gap(0.3)
@@ -66,7 +72,7 @@ def finding(flow: Flow, record: ExamRecord, ear: Ear, result: EarResult) -> None
 
 def thresholds(flow: Flow, result: EarResult, height_pt: float) -> None:
     """The figures beside the audiogram. Of more than fit, the standard frequencies are listed."""
-    scale = min(0.9, 7 / flow.sheet.size_pt)
+    scale = min(1, 6.7 / flow.sheet.size_pt)
     room = int(height_pt / (LEADING * scale * flow.sheet.size_pt)) - 2
     points = result.audiogram
     if not points:
@@ -83,7 +89,7 @@ def thresholds(flow: Flow, result: EarResult, height_pt: float) -> None:
 def _level(point: Point) -> str:
     sign = {"threshold": "", "no_response": ">", "at_or_below": "≤"}[point.status]
     text = "NR" if point.level_db_hl is None else f"{sign}{round(point.level_db_hl, 1) + 0:g}"
-    return f"m {text}" if point.masked else text
+    return f"{text}m" if point.masked else text
 
 
 def evidence(flow: Flow, result: EarResult) -> None:
@@ -106,7 +112,7 @@ def evidence(flow: Flow, result: EarResult) -> None:
         )
     if search := result.search:
         flow.gap(0.55)
-        text = f"{search.scored_trials} scored trials, signal {search.signal_hz} Hz at {search.signal_db_hl:.0f} dB HL."
+        text = f"{search.scored_trials} scored trials, {_signal(search)}."
         if result.edge and result.published_edge_hz:
             text += f" The published model puts the edge at {result.published_edge_hz} Hz."
         elif not result.edge:
@@ -130,12 +136,15 @@ def cautions(flow: Flow, result: EarResult) -> None:
             flow.bullets(texts)
 
 
+def _signal(test: Search | Ptc) -> str:
+    return f"signal {test.signal_hz} Hz at {test.signal_db_hl:.0f} dB HL"
+
+
 def _ptc(ptc: Ptc) -> str:
     tip = f"tip at {ptc.tip_hz} Hz" if ptc.tip_hz else "no clear tip"
     estimators = (("moving average", ptc.moving_average_tip_hz), ("quadratic", ptc.quadratic_tip_hz))
     others = ", ".join(f"{name} {tip_hz} Hz" for name, tip_hz in estimators if tip_hz and ptc.tip_hz)
-    signal = f"signal {ptc.signal_hz} Hz at {ptc.signal_db_hl:.0f} dB HL"
-    return f"{tip}{f' ({others})' if others else ''}, {signal}. {ptc.note}"
+    return f"{tip}{f' ({others})' if others else ''}, {_signal(ptc)}. {ptc.note}"
 
 
 def _reliability(reliability: Reliability) -> str:

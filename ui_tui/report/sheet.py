@@ -33,14 +33,16 @@ class Sheet:
 
     def text(self, x: float, y: float, text: str, size_pt: float, bold: bool = False, **style: Any) -> None:
         """One line, whose top is at `y`."""
-        style = {"color": INK, "size": size_pt, "weight": "bold" if bold else "normal"} | style
+        style = {"color": INK, "size": size_pt, "weight": "bold" if bold else "normal", **style}
         self._artists.append(lambda: Text(x, y + 0.92 * size_pt, text, parse_math=False, **style))
 
     def line(self, xs: Sequence[float], ys: Sequence[float], **style: Any) -> None:
-        self._artists.append(lambda: Line2D(xs, ys, **{"color": RULE, "linewidth": 0.5} | style))
+        style = {"color": RULE, "linewidth": 0.5, **style}
+        self._artists.append(lambda: Line2D(xs, ys, **style))
 
     def rectangle(self, box: Box, **style: Any) -> None:
-        self._artists.append(lambda: Rectangle(box[:2], box[2], box[3], **{"linewidth": 0} | style))
+        style = {"linewidth": 0, **style}
+        self._artists.append(lambda: Rectangle(box[:2], box[2], box[3], **style))
 
     def chart(self, box: Box, draw: Callable[[Axes], None]) -> None:
         self._charts.append((box, draw))
