@@ -1,0 +1,1 @@
+"""Simulated performance intensity functions (Hines & Harte): speech tests for an auditory-nerve model."""

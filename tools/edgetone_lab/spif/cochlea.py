@@ -1,0 +1,145 @@
+"""A model ear: 30 channels whose hair cells are fitted to an audiogram, or silenced.
+
+A channel's threshold is the level at which a tone at its characteristic frequency (CF) lifts a
+high-spontaneous fibre by 10 spikes/s. Two thirds of a loss go to the outer hair cells, as far as they can
+supply it, and the rest to the inner ones.
+"""
+
+import math
+from collections.abc import Callable, Iterable
+from functools import cache
+
+import numpy as np
+from msgspec import Struct
+from scipy.optimize import brentq
+
+from edgetone_lab.spif import nerve
+from edgetone_lab.spif.errors import SpifError
+from firmware_app.records.audiogram import Audiogram
+
+CFS_HZ: tuple[float, ...] = tuple(round(float(cf), 1) for cf in np.geomspace(250, 8000, 30))
+TOLERANCE_DB = 3.0
+
+_CRITERION_SPIKES_PER_S = 10.0
+_OUTER_SHARE = 2 / 3
+_TONE_S = 0.05
+_RAMP_S = 0.0025
+_SEARCH_DB_SPL = (-20.0, 140.0)
+_LEAST_HEALTH = 1e-5
+
+
+class Channel(Struct, frozen=True):
+    """`cohc` and `cihc` are the health of the outer and inner hair cells, from 0 to 1.
+
+    A silent channel never fires. `cihc = 0` is no substitute: the fibres would keep their spontaneous
+    rate, and loud sounds would still drive them.
+    """
+
+    cf_hz: float
+    cohc: float = 1.0
+    cihc: float = 1.0
+    wanted_loss_db: float = 0.0
+    model_loss_db: float = 0.0
+    silent: bool = False
+
+    @property
+    def missed(self) -> bool:
+        return not self.silent and abs(self.model_loss_db - self.wanted_loss_db) > TOLERANCE_DB
+
+
+Cochlea = tuple[Channel, ...]
+
+NORMAL: Cochlea = tuple(Channel(cf_hz) for cf_hz in CFS_HZ)
+
+
+def wanted_losses_db(audiogram: Audiogram) -> list[float | None]:
+    """The loss at each CF, or None where the nearest tested frequency gave no response.
+
+    Thresholds are joined by straight lines over log frequency and held beyond the last. A no-response
+    is not a threshold, so it has no part in those lines.
+    """
+    if not audiogram:
+        raise SpifError("The audiogram has no points for this ear.")
+    heard = sorted(
+        (point.freq_hz, point.level_db_hl)
+        for point in audiogram
+        if point.status != "no_response" and point.level_db_hl is not None
+    )
+    if not heard:
+        raise SpifError("This ear gave no response at any frequency, so there is no hearing to simulate.")
+    freqs_hz, levels_db_hl = np.array(heard, dtype=float).T
+    losses_db: list[float | None] = []
+    for cf_hz in CFS_HZ:
+        nearest = audiogram[int(np.argmin([abs(math.log(point.freq_hz / cf_hz)) for point in audiogram]))]
+        loss_db = round(float(np.interp(math.log(cf_hz), np.log(freqs_hz), levels_db_hl)), 2)
+        losses_db.append(None if nearest.status == "no_response" else loss_db)
+    return losses_db
+
+
+def fit_channel(cf_hz: float, loss_db: float | None) -> Channel:
+    """The hair cells that come nearest to the loss. The model cannot hear better than normal."""
+    if loss_db is None:
+        return Channel(cf_hz, silent=True)
+    if loss_db <= 0:
+        return Channel(cf_hz, wanted_loss_db=loss_db)
+    normal_db_spl = threshold_db_spl(cf_hz, 1.0, 1.0)
+    outer_db_spl = normal_db_spl + _OUTER_SHARE * loss_db
+    cohc = _health(lambda health: _excess_rate(cf_hz, outer_db_spl, health, 1.0))
+    cihc = _health(lambda health: _excess_rate(cf_hz, normal_db_spl + loss_db, cohc, health))
+    model_loss_db = threshold_db_spl(cf_hz, cohc, cihc) - normal_db_spl
+    return Channel(cf_hz, cohc, cihc, loss_db, round(model_loss_db, 1))
+
+
+def fit_notes(cochlea: Cochlea) -> list[str]:
+    """Names the channels in which the model ear is not the audiogram's."""
+    notes = []
+    if too_good := [c for c in cochlea if c.missed and c.model_loss_db < c.wanted_loss_db]:
+        notes.append(f"The model cannot lose as much hearing as the audiogram at {_misses(too_good)}.")
+    if too_poor := [c for c in cochlea if c.missed and c.model_loss_db > c.wanted_loss_db]:
+        notes.append(f"The model cannot hear as well as the audiogram at {_misses(too_poor)}.")
+    if silent := [f"{c.cf_hz:.0f}" for c in cochlea if c.silent]:
+        notes.append(f"No response in the audiogram: the channels at {', '.join(silent)} Hz are silent.")
+    return notes
+
+
+def threshold_db_spl(cf_hz: float, cohc: float, cihc: float) -> float:
+    """The lowest level that meets the criterion. It is sought from below, as loud tones have a notch."""
+    step_db = 10.0
+    for level_db_spl in np.arange(_SEARCH_DB_SPL[0] + step_db, _SEARCH_DB_SPL[1] + 1, step_db):
+        if _excess_rate(cf_hz, level_db_spl, cohc, cihc) > 0:
+            return float(
+                brentq(
+                    lambda level: _excess_rate(cf_hz, level, cohc, cihc),
+                    level_db_spl - step_db,
+                    level_db_spl,
+                    xtol=0.05,
+                )
+            )
+    return _SEARCH_DB_SPL[1]
+
+
+def _misses(channels: Iterable[Channel]) -> str:
+    return ", ".join(
+        f"{c.cf_hz:.0f} Hz ({c.model_loss_db:.0f} dB for {c.wanted_loss_db:.0f})" for c in channels
+    )
+
+
+def _health(excess_rate: Callable[[float], float]) -> float:
+    """The health at which the tone just meets the criterion, or the nearer end of the range."""
+    if excess_rate(1.0) <= 0:
+        return 1.0
+    if excess_rate(_LEAST_HEALTH) >= 0:
+        return 0.0
+    log_health = brentq(lambda x: excess_rate(math.exp(x)), math.log(_LEAST_HEALTH), 0.0, xtol=0.003)
+    return float(f"{math.exp(log_health):.4g}")
+
+
+@cache
+def _excess_rate(cf_hz: float, level_db_spl: float, cohc: float, cihc: float) -> float:
+    """Spikes/s above the criterion."""
+    time_s = np.arange(round(_TONE_S * nerve.RATE_HZ)) / nerve.RATE_HZ
+    ramps = np.minimum(1.0, np.minimum(time_s, time_s[::-1]) / _RAMP_S)
+    peak_pa = math.sqrt(2) * nerve.REFERENCE_PA * 10 ** (level_db_spl / 20)
+    potential = nerve.hair_cell(peak_pa * ramps * np.sin(2 * np.pi * cf_hz * time_s), cf_hz, cohc, cihc)
+    driven, resting = (nerve.firing_rate(v, cf_hz, "hsr").mean() for v in (potential, np.zeros(len(time_s))))
+    return float(driven - resting) - _CRITERION_SPIKES_PER_S

@@ -1,0 +1,85 @@
+"""From a sound at the eardrum to a neurogram: the smoothed firing of 50 fibres at each CF.
+
+The fibres of one CF share a hair cell, and those of one class share a synapse run. They differ only in
+their spike trains, which are cheap to draw.
+"""
+
+import math
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgetone_lab.spif import nerve
+from edgetone_lab.spif.cochlea import Cochlea
+from edgetone_lab.spif.nerve import FibreClass, Floats
+from edgetone_lab.spif.spikes import BIN_S, spike_counts
+
+FIBRES: dict[FibreClass, int] = {"lsr": 10, "msr": 10, "hsr": 30}
+WINDOW_BINS = 128
+HOP_BINS = WINDOW_BINS // 2
+
+SETTLING_S = 0.25
+"""The synapse starts 40% above its resting rate, so it first hears this much silence."""
+
+FRAME_S = HOP_BINS * BIN_S
+
+_SAMPLES_PER_BIN = round(BIN_S * nerve.RATE_HZ)
+_WINDOW = np.hamming(WINDOW_BINS) / np.hamming(WINDOW_BINS).sum()
+
+Rates = NDArray[np.float32]
+"""Mean spikes/s, by channel, fibre class and bin."""
+
+
+def fibre_rates(pressure_pa: Floats, cochlea: Cochlea) -> Rates:
+    rates = np.zeros((len(cochlea), len(FIBRES), len(pressure_pa) // _SAMPLES_PER_BIN), np.float32)
+    for row, channel in zip(rates, cochlea, strict=True):
+        if channel.silent:
+            continue
+        if pressure_pa.any():
+            potential = nerve.hair_cell(pressure_pa, channel.cf_hz, channel.cohc, channel.cihc)
+            row[:] = [binned_rate(potential, channel.cf_hz, fibre) for fibre in FIBRES]
+        else:
+            row[:] = _resting_rates(channel.cf_hz, math.ceil(len(pressure_pa) / nerve.RATE_HZ))[
+                :, : row.shape[1]
+            ]
+    return rates
+
+
+def binned_rate(potential: Floats, cf_hz: float, fibre: FibreClass, noise_seed: int | None = None) -> Floats:
+    lead = round(SETTLING_S * nerve.RATE_HZ)
+    bins = len(potential) // _SAMPLES_PER_BIN
+    rate = nerve.firing_rate(np.pad(potential, (lead, 0)), cf_hz, fibre, noise_seed)
+    binned: Floats = rate[lead : lead + bins * _SAMPLES_PER_BIN].reshape(bins, -1).mean(axis=1)
+    return binned
+
+
+def spiking_neurograms(rates: Rates, presentations: int, rng: np.random.Generator) -> Floats:
+    """Spikes/s a fibre by presentation, channel and frame. Each presentation has its own spike trains."""
+    rows = []
+    for channel in rates.astype(np.float64):
+        counts = sum(
+            spike_counts(rate, fibres, presentations, rng)
+            for rate, fibres in zip(channel, FIBRES.values(), strict=True)
+        )
+        rows.append(smooth(np.asarray(counts) / (BIN_S * sum(FIBRES.values()))))
+    return np.stack(rows, axis=1)
+
+
+def smooth(histogram: Floats) -> Floats:
+    """Half-overlapping Hamming windows along the last axis. Frame i is centred at (i + 1) FRAME_S."""
+    hops = histogram.shape[-1] // HOP_BINS
+    blocks = histogram[..., : hops * HOP_BINS].reshape(*histogram.shape[:-1], hops, HOP_BINS)
+    frames: Floats = blocks[..., :-1, :] @ _WINDOW[:HOP_BINS] + blocks[..., 1:, :] @ _WINDOW[HOP_BINS:]
+    return frames
+
+
+def frames_within(start_s: float, end_s: float) -> slice:
+    """The frames whose centres lie from the start up to the end."""
+    return slice(*(max(0, math.ceil(round(time_s / FRAME_S, 6)) - 1) for time_s in (start_s, end_s)))
+
+
+@cache
+def _resting_rates(cf_hz: float, duration_s: int) -> Floats:
+    """Silence leaves any hair cell at exactly zero, so one run serves every ear and every word."""
+    return np.array([binned_rate(np.zeros(duration_s * nerve.RATE_HZ), cf_hz, fibre) for fibre in FIBRES])

@@ -1,0 +1,118 @@
+"""A folder of the user's own words: one sound file a word, with a label file of the same name beside it."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from edgetone_lab.spif.errors import SpifError, require
+from edgetone_lab.spif.labels import Label, read_labels
+from edgetone_lab.spif.speech import Word, cut_word
+from firmware_app.exchange import FormatError
+
+MAX_WORDS = 2000
+MAX_WORD_S = 3.0
+RATE_RANGE_HZ = (8000, 192_000)
+WORDS_PER_LIST = 10
+
+_SOUND_SUFFIXES = (".wav", ".flac", ".aif", ".aiff", ".ogg", ".mp3")
+_LABEL_SUFFIXES = (".textgrid", ".txt")
+_LATE_S = 0.005
+_QUIETEST_RMS = 1e-5
+
+
+class Recordings:
+    """Each subfolder is a list. Without subfolders, the words are dealt in turn into lists of about ten."""
+
+    def __init__(self, folder: Path) -> None:
+        try:
+            loose = _sounds(folder)
+            lists = [sounds for sub in _entries(folder) if sub.is_dir() and (sounds := _sounds(sub))]
+        except OSError as error:
+            raise SpifError(f"Cannot read {error.filename}: {error.strerror}. Check --speech.") from error
+        if loose and lists:
+            raise SpifError(f"{loose[0][0]} lies outside the lists. Move it into one of the subfolders.")
+        if len(loose) + sum(map(len, lists)) > MAX_WORDS:
+            raise SpifError(f"{folder} holds more than {MAX_WORDS} words. Move some away.")
+        if len(loose) > 1:
+            count = max(2, len(loose) // WORDS_PER_LIST)
+            lists = [loose[start::count] for start in range(count)]
+        if len(lists) < 2:
+            raise SpifError(
+                f"{folder} needs two lists or more: one sets the threshold and another is scored. Give it a "
+                f"subfolder for each list, or two or more sound files ({', '.join(_SOUND_SUFFIXES)})."
+            )
+        self._lists = [
+            [
+                _read_word(sound.relative_to(folder).with_suffix("").as_posix(), sound, labels)
+                for sound, labels in pairs
+            ]
+            for pairs in lists
+        ]
+        self.list_count = len(lists)
+        self.source = f"{sum(map(len, lists))} recorded words"
+
+    def words(self, list_number: int) -> list[Word]:
+        return self._lists[list_number - 1]
+
+
+def _entries(folder: Path) -> list[Path]:
+    """In the order that people number them: list2 before list10."""
+    return sorted(
+        (path for path in folder.iterdir() if not path.name.startswith(".")),
+        key=lambda path: (re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name.lower()), path.name),
+    )
+
+
+def _sounds(folder: Path) -> list[tuple[Path, Path | None]]:
+    """One sound a name, with its labels. A .txt beside a TextGrid is usually a transcript."""
+    files = {(path.stem.lower(), path.suffix.lower()): path for path in _entries(folder) if path.is_file()}
+
+    def preferred(stem: str, suffixes: tuple[str, ...]) -> Path | None:
+        return next((files[stem, suffix] for suffix in suffixes if (stem, suffix) in files), None)
+
+    return [
+        (path, preferred(stem, _LABEL_SUFFIXES))
+        for (stem, _), path in files.items()
+        if path == preferred(stem, _SOUND_SUFFIXES)
+    ]
+
+
+def _read_word(name: str, sound: Path, label_file: Path | None) -> Word:
+    if label_file is None:
+        raise SpifError(f"{sound} has no labels. Put {sound.stem}.TextGrid or {sound.stem}.txt beside it.")
+    try:
+        labels = read_labels(label_file)
+    except (SpifError, FormatError) as error:
+        raise SpifError(f"{label_file}: {str(error).rstrip('.')}.") from error
+    if labels[-1].end_s - labels[0].start_s > MAX_WORD_S:
+        raise SpifError(f"{label_file}: the word lasts over {MAX_WORD_S:g} s. Mark one word, in seconds.")
+    return _cut_recording(name, sound, labels)
+
+
+def _cut_recording(name: str, sound: Path, labels: list[Label]) -> Word:
+    """Reads only the word and a little on each side, however long the recording is."""
+    soundfile = require("soundfile")
+    try:
+        with soundfile.SoundFile(sound) as file:
+            rate_hz, length_s = file.samplerate, file.frames / file.samplerate
+            if not RATE_RANGE_HZ[0] <= rate_hz <= RATE_RANGE_HZ[1]:
+                raise SpifError(f"{sound} is sampled at {rate_hz} Hz. Export it at 16 to 192 kHz.")
+            if labels[-1].end_s > length_s + _LATE_S:
+                raise SpifError(
+                    f"{sound} ends at {length_s:.3f} s, but its labels run to {labels[-1].end_s:g} s. "
+                    "Check that they belong to this recording."
+                )
+            first = file.seek(max(0, round((labels[0].start_s - 0.1) * rate_hz)))
+            channels = file.read(round((labels[-1].end_s + 0.1) * rate_hz) - first, always_2d=True)
+    except soundfile.SoundFileError as error:
+        raise SpifError(f"{sound} cannot be read as sound. Export it again as WAV or FLAC.") from error
+    if not channels.size or not np.isfinite(channels).all():
+        raise SpifError(f"{sound} is damaged. Export it again as WAV or FLAC.")
+    # Mixing two microphones would comb-filter the word, or cancel it.
+    samples = channels[:, channels.std(axis=0).argmax()]
+    spans_s = [(label.start_s - first / rate_hz, label.end_s - first / rate_hz) for label in labels]
+    word = cut_word(name, [label.text for label in labels], spans_s, samples - samples.mean(), rate_hz)
+    if word.rms < _QUIETEST_RMS:
+        raise SpifError(f"{sound} is silent between its labels. Check the labels, or record it again.")
+    return word

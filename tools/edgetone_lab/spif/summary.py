@@ -1,0 +1,110 @@
+"""Results as plain text for a terminal."""
+
+from collections.abc import Sequence
+
+from edgetone_lab.spif.bench import Benchmark
+from edgetone_lab.spif.curve import BY_CONSTRUCTION, Curve, Provenance
+from edgetone_lab.spif.fitting import Comparison
+from edgetone_lab.spif.speech import POSITIONS
+from edgetone_lab.spif.validation import STEP_LEVELS_DB_SPL, Validation
+
+
+def describe_curve(curve: Curve) -> str:
+    lines = [f"Simulated speech test: {_describe(curve.provenance)}", *_curve_lines(curve), "", *curve.notes]
+    return "\n".join(lines)
+
+
+def describe_validation(validation: Validation) -> str:
+    lines = []
+    for curves in validation.curves.values():
+        for name, curve in curves.items():
+            lines += [f"{name.capitalize()}: {_describe(curve.provenance)}", *_curve_lines(curve), ""]
+    lines += _table(
+        ["Normal ear, by scoring", "silence", *(f"{level} dB SPL" for level in STEP_LEVELS_DB_SPL)],
+        [
+            [s.scoring, *(f"{p:.1f}%" for p in (s.silence_percent, *s.percent_correct))]
+            for s in validation.steps
+        ],
+    )
+    return "\n".join([*lines, "", f"All of this is simulated. {BY_CONSTRUCTION}"])
+
+
+def describe_comparison(comparison: Comparison) -> str:
+    exam = "a simulated exam" if comparison.simulated_exam else "the exam"
+    lines = [
+        f"Simulated speech at {comparison.level_db_spl:g} dB SPL, {comparison.ear} ear of {exam}: "
+        + _describe(comparison.provenance)
+    ]
+    for model in comparison.model_ears:
+        title = f"Dead above {comparison.edge_hz} Hz" if model.dead_region else "No dead region"
+        rows = [
+            [
+                row.fitting + (f" ({row.limit_hz} Hz)" if row.limit_hz else ""),
+                f"{row.percent_correct:.0f} ± {row.percent_error:.0f}",
+                f"{row.score:.4f} ± {row.score_error:.4f}",
+                f"{row.score_less_full:+.4f} ± {row.score_less_full_error:.4f}",
+            ]
+            for row in model.fittings
+        ]
+        silence = ["Silence control", f"{model.silence_percent:.0f}", "", ""]
+        lines += ["", *_table([title, "% right", "mean score", "less NAL-RP"], [*rows, silence])]
+    return "\n".join([*lines, "", comparison.assumption, *comparison.notes])
+
+
+def describe_benchmark(benchmark: Benchmark) -> str:
+    rows = [
+        [
+            r.name,
+            f"{r.cpu_s:.2f}",
+            f"{r.wall_s:.2f}",
+            f"{r.cost:.1f}",
+            f"{r.correlation:.3f}",
+            f"{r.nsim:.3f}",
+        ]
+        for r in benchmark.routes
+    ]
+    return "\n".join(
+        [
+            f'One neurogram of "{benchmark.word}" ({benchmark.duration_s} s), 30 CFs of 50 fibres, one core',
+            *_table(["Route", "CPU s", "wall s", "cost", "r", "NSIM"], rows),
+            "r and NSIM are against the plain route with another seed.",
+        ]
+    )
+
+
+def _curve_lines(curve: Curve) -> list[str]:
+    rows = [
+        [
+            f"{level:g}",
+            f"{curve.percent_correct[i]:.1f} ± {curve.standard_error[i]:.1f}",
+            *(f"{curve.by_position[position].percent_correct[i]:.0f}" for position in POSITIONS),
+        ]
+        for i, level in enumerate(curve.levels_db_spl)
+    ]
+    rows.append(["silence", f"{curve.silence_percent:.1f} ± {curve.silence_standard_error:.1f}", "", "", ""])
+    lines = _table(["dB SPL", "% right", *POSITIONS], rows)
+    lines.append(f"NPRT {curve.nprt:.4f}, at a PRT of {curve.prt_db_spl:g} dB SPL")
+    if curve.fit:
+        crossings = {percent: curve.fit.level_db_spl(percent) for percent in (50, 90)}
+        reached = [
+            f"{percent}% at {level:.1f} dB SPL, " for percent, level in crossings.items() if level is not None
+        ]
+        lines.append(f"Fitted curve: {''.join(reached)}top {curve.fit.top_percent:.0f}%")
+    if any(curve.gain_db.values()):
+        lines.append("Gain (Hz: dB): " + ", ".join(f"{hz}: {gain:g}" for hz, gain in curve.gain_db.items()))
+    return lines
+
+
+def _describe(provenance: Provenance) -> str:
+    return (
+        f"{provenance.scoring} scoring, {len(provenance.threshold_lists)} + {len(provenance.test_lists)} "
+        f"lists ({provenance.speech}), seed {provenance.seed}"
+    )
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    return [
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
+        for row in (header, *rows)
+    ]
