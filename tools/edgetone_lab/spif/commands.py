@@ -140,11 +140,10 @@ class _Run:
                 click.echo("\nThe same command goes on from here: finished work is in the cache.", err=True)
                 raise
         cost = simulator.cost
-        model = f"{cost.computed} new results in {cost.cpu_s:.0f} CPU s, at {cost.peak_mb:.0f} MB a worker"
-        click.echo(
-            f"Took {time.perf_counter() - start_s:.0f} s: {model if cost.computed else 'all from the cache'}.",
-            err=True,
-        )
+        work = "all from the cache"
+        if cost.computed:
+            work = f"{cost.computed} new results in {cost.cpu_s:.0f} CPU s, at {cost.peak_mb:.0f} MB a worker"
+        click.echo(f"Took {time.perf_counter() - start_s:.0f} s: {work}.", err=True)
 
 
 @contextmanager

@@ -1,0 +1,156 @@
+"""The commands, with the real model, on two recorded words of 75 ms."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+from edgetone_lab.spif import validation
+from edgetone_lab.spif.commands import spif, spif_bench, spif_fitting, spif_validate
+
+from .material import record
+
+TABLE_ONE = {250: 37.5, 500: 40, 1000: 45, 2000: 35, 4000: 42.5, 6000: 55, 8000: 60}
+POINTS = [
+    {"freq_hz": hz, "level_db_hl": db, "status": "threshold", "masked": False} for hz, db in TABLE_ONE.items()
+]
+DEAD = {
+    "audiogram": POINTS,
+    "outcome": "dead_region",
+    "reason": "",
+    "warnings": [],
+    "edge": {"estimate_hz": 1000, "low_hz": 900, "high_hz": 1100},
+    "ptc": None,
+}
+ALIVE = DEAD | {"outcome": "no_dead_region_found", "edge": None}
+
+
+@pytest.fixture(scope="module")
+def options(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("spif")
+    for seed in range(2):
+        record(folder / "words", f"word{seed}", seed)
+    return ["--speech", str(folder / "words"), "--cache", str(folder / "cache"), "--workers", "1"]
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    row = ",".join(map(str, TABLE_ONE.values()))
+    (tmp_path / "ears.csv").write_text(f"ear,{','.join(map(str, TABLE_ONE))}\nright,{row}\nleft{',NR' * 7}\n")
+    for name, ears in {"exam": {"right": ALIVE, "left": DEAD}, "alive": {"right": ALIVE}}.items():
+        exam = {"exam": "12", "patient": "P-104", "state": "finished", "method": "robust", "simulated": True}
+        (tmp_path / f"{name}.json").write_text(json.dumps(exam | {"duration_s": 391.5, "ears": ears}))
+
+
+def run(command, line, options=()):
+    result = CliRunner().invoke(command, [*line.split(), *options], catch_exceptions=False)
+    assert result.exit_code == 0, result.stderr
+    return result.stdout
+
+
+def refusal(command, line):
+    result = CliRunner().invoke(command, line.split(), catch_exceptions=False)
+    assert result.exit_code != 0
+    assert result.stdout == ""
+    return result.stderr
+
+
+def test_an_aided_ear(options, tmp_path):
+    line = "--audiogram ears.csv --ear right --fitting nal-rp --prt 42 --levels 65,0"
+    curve = json.loads(run(spif, f"{line} --json", options))
+    assert curve["levels_db_spl"] == [65, 0]
+    assert curve["percent_correct"] == [100, 0]
+    assert curve["silence_percent"] == 0
+    assert curve["gain_db"]["500"] == pytest.approx(10, abs=0.5)
+    text = run(spif, f"{line} --figure curve.png", options)
+    assert "Simulated" in text
+    assert "by construction" in text
+    assert (tmp_path / "curve.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_gain_above_the_edge_helps_only_the_ear_that_is_alive_there(options, tmp_path):
+    line = "exam.json --multiples 1.4 --level 42"
+    comparison = json.loads(run(spif_fitting, f"{line} --json --figure fitting.svg", options))
+    assert (comparison["ear"], comparison["edge_hz"]) == ("left", 1000)
+    dead, alive = (
+        {row["fitting"]: row["score"] for row in ear["fittings"]} for ear in comparison["model_ears"]
+    )
+    assert list(dead) == ["Unaided", "1.4 x edge", "NAL-RP"]
+    assert dead["Unaided"] < dead["NAL-RP"] == pytest.approx(dead["1.4 x edge"], abs=0.02)
+    assert alive["NAL-RP"] > alive["1.4 x edge"] + 0.05
+    figure = (tmp_path / "fitting.svg").read_text()
+    assert "SIMULATED exam 12" in figure
+    assert "PRT assumption" in figure
+    assert "P-104" not in figure
+
+
+def test_an_ear_without_an_edge_is_compared_unaided_and_aided(options):
+    text = run(spif_fitting, "alive.json --level 42 --prt 54", options)
+    assert "names no edge" in text
+    assert "this ear unaided at its PRT of 54 dB SPL" in text
+    assert "x edge" not in text
+
+
+def test_the_validation_writes_its_data_and_figures(options, tmp_path, monkeypatch):
+    monkeypatch.setattr(validation, "LEVELS_DB_SPL", {"normal": [15], "unaided": [42], "aided": [42]})
+    monkeypatch.setattr(validation, "STEP_LEVELS_DB_SPL", [15])
+    monkeypatch.setattr(validation, "STEPS", [validation.PAPER, validation.CORRECTED])
+    run(spif_validate, "--output out --json", options)
+    curves = json.loads((tmp_path / "out/validation.json").read_text())["curves"]
+    assert [curve["prt_db_spl"] for curve in curves["paper"].values()] == [15, 54, 42]
+    unaided, aided = (
+        curves["corrected"][name]["by_position"]["all"]["scores"][0][2] for name in ("unaided", "aided")
+    )
+    assert aided > unaided
+    assert {path.name for path in (tmp_path / "out").glob("*.png")} == {"curves.png", "neurograms.png"}
+
+
+@pytest.mark.parametrize(
+    ("command", "line", "message"),
+    [
+        (spif, "--prt 15 --levels 20,loud", "'loud' is not a valid"),
+        (spif, "--prt nan --levels 20", "not a number"),
+        (spif, "--prt 15 --levels 200", "not in the range"),
+        (spif, "--prt 15 --levels ,", "give 1 to 50 numbers"),
+        (spif, "--prt 15 --levels 20 --lists 11", "lower --lists"),
+        (spif, "--prt 15 --levels 20 --fitting nal-rp", "add --audiogram"),
+        (spif, "--prt 15 --levels 20 --figure a.doc", "must end in .png"),
+        (spif, "--prt 15 --levels 20 --speech nowhere", "Check --speech"),
+        (spif, "--prt 15 --levels 20 --audiogram nothing.csv", "nothing.csv"),
+        (spif, "--prt 15 --levels 20 --audiogram ears.csv", "--ear right or --ear left"),
+        (spif, "--prt 15 --levels 20 --audiogram alive.json --ear left", "no left ear"),
+        (spif, "--prt 15 --levels 20 --audiogram ears.csv --ear left --lists 1", "no response at any"),
+        (spif_fitting, "ears.csv", "edgetone export EXAM --format json"),
+        (spif_fitting, "alive.json --ear left", "Use --ear right"),
+    ],
+)
+def test_refusals_name_the_remedy(command, line, message):
+    assert message in refusal(command, line)
+
+
+def test_missing_flite(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert "sudo apt install flite" in refusal(spif, "--prt 15 --levels 20")
+
+
+@pytest.mark.parametrize(
+    ("module", "command", "line", "extra"),
+    [
+        ("pyzbc2014", spif, "--prt 15 --levels 20", "spif"),
+        ("soundfile", spif, "--prt 15 --levels 20", "spif"),
+        ("brucezilany", spif_bench, "", "bench"),
+    ],
+)
+def test_a_missing_extra(monkeypatch, module, command, line, extra):
+    monkeypatch.setitem(sys.modules, module, None)
+    assert f"pip install '.[{extra}]'" in refusal(command, line)
+
+
+def test_listing_the_commands_loads_nothing_heavy():
+    code = "import sys, edgetone_lab.spif.commands; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert not {"scipy", "matplotlib", "pyzbc2014"} & set(loaded.split())
