@@ -46,15 +46,25 @@ control() {
     if [[ -z $root ]]; then systemctl "$@"; else "${TRIAL_SYSTEMCTL:-true}" "$@"; fi
 }
 
-# An unfinished exam is replayed from its answers, which only the version that asked is sure to get right.
-refuse_during_exam() {
-    local socket status
-    [[ -n $previous ]] || return 0
+ask_daemon() {
+    local socket
     socket=$("$PYTHON" -c 'import sys, tomllib; print(tomllib.load(sys.stdin.buffer)["socket"])' \
         <"$settings" 2>/dev/null) || socket=/run/edgetone/control.sock
-    status=$("$home/current/bin/edgetone" --socket "$root$socket" status --json 2>/dev/null) || return 0
-    [[ $status != *'"unfinished": true'* ]] ||
+    "$home/current/bin/edgetone" --socket "$root$socket" "$@" --json 2>/dev/null || true
+}
+
+# An unfinished exam is replayed from its answers, which only the version that asked is sure to get right.
+refuse_during_exam() {
+    [[ -z $previous || $(ask_daemon status) != *'"unfinished": true'* ]] ||
         fail "an exam is under way: let it finish, or end it with 'edgetone stop'. Nothing was changed."
+}
+
+# The daemon stays up when a part is broken, so that it started proves little. This lists the parts that work.
+sound_parts() {
+    ask_daemon doctor | "$PYTHON" -c 'import json, sys
+for finding in json.load(sys.stdin)["findings"]:
+    if finding["ok"]:
+        print(finding["part"])' 2>/dev/null | sort || true
 }
 
 build_release() {
@@ -142,8 +152,11 @@ build_release
 try_release
 refuse_during_exam
 add_account_and_settings
+sound_before=$(sound_parts)
 switched=yes
 put_in_force "$release" || fail "the daemon did not start: see journalctl -u edgetoned"
+broken=$(comm -23 <(echo "$sound_before") <(sound_parts) | xargs)
+[[ -z $broken ]] || fail "this worked before, and does not with the new release: $broken"
 trap - EXIT
 
 # The last release stays, for a console that is still open on it.

@@ -45,4 +45,7 @@ class Terminal:
 
     def answer(self, words, line):
         self.expect(words)
+        self.type(line)
+
+    def type(self, line):
         os.write(self._master, f"{line}\n".encode())

@@ -14,12 +14,11 @@ from firmware_app.protocol import (
     ListCalibrations,
     PlayReference,
     Refusal,
-    Status,
     Stop,
 )
 from firmware_app.records.audiogram import STANDARD_FREQS_HZ
 from tests.commands.scripted import refusal
-from ui_tui.commands.meter import parse_level
+from ui_tui.commands.meter import SILENCE, parse_level
 
 STORED = CalibrationSummary("HDA200", "IEC60318-1", "2026-01-08T14:02:11+00:00", "dac", 4.5, False)
 
@@ -59,7 +58,7 @@ class Technician:
         return ""
 
     def read(self):
-        tone = self.daemon.received((PlayReference, Stop))[-1]
+        tone = self.daemon.received(PlayReference)[-1]
         assert tone.ear == self.on_coupler
         if slips := self.slips.get((tone.ear, tone.freq_hz, tone.level_dbfs)):
             if isinstance(slip := slips.pop(0), str):
@@ -85,7 +84,7 @@ def technician(daemon, monkeypatch):
 def test_every_ear_and_frequency_is_stored_as_read_and_the_tone_ends(technician, daemon):
     assert technician.calibrate().exit_code == 0
     assert technician.sent() == TRUE_READINGS
-    assert daemon.received((PlayReference, Stop))[-1] == Stop()
+    assert daemon.received(PlayReference)[-1] == SILENCE
 
 
 # Noise adds more than 1 dB to a tone that is less than 5.9 dB above it. The right ear gives 120 dB at 0 dBFS.
@@ -151,19 +150,8 @@ def test_giving_up_silences_the_tone_and_hands_over_a_readings_file(technician, 
     told = refusal(technician.calibrate())
     table = told[told.index("ear,freq_hz") : told.index("Error")]
     assert len(read_readings(table.encode())) == len(STANDARD_FREQS_HZ) + 1
-    assert daemon.received((PlayReference, Stop))[-1] == Stop()
-    assert not daemon.received(Calibrate)
-
-
-def test_an_exam_that_began_meanwhile_is_not_stopped(technician, daemon):
-    def taken_over(_):
-        daemon.status = Status("running", "4")
-        return daemon.status
-
-    daemon.on[PlayReference] = taken_over
-    technician.slips = {("right", 1000, -40): [click.Abort()]}
-    refusal(technician.calibrate())
-    assert not daemon.received(Stop)
+    assert daemon.received(PlayReference)[-1] == SILENCE
+    assert not daemon.received((Calibrate, Stop))
 
 
 def test_nothing_is_played_until_the_earphones_are_on_nobodys_head(technician, daemon):

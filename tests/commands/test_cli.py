@@ -7,10 +7,12 @@ import pytest
 
 from dsp.stimuli import Ceiling
 from firmware_app.protocol import GetStatus, Health, Pause, Refusal, Resume, SetCeiling, Status, Stop, Watch
+from firmware_app.records.result import Progress
 from tests.commands.scripted import edgetone, refusal
 from tests.sample_records import record
 from ui_tui.cli import main
 
+PROGRESS = Progress("right", "edge", "three_sounds", False, 0.5, 100)
 RUNNING = Status("running", "7", 12, record=record(state="running", ceiling=Ceiling(90, 85)))
 
 
@@ -57,11 +59,17 @@ def test_the_quick_commands_load_nothing_heavy(command, daemon):
 
 
 def test_status_as_json(daemon):
-    daemon.status = Status("fault", "7", 12, "The card is unplugged.")
+    daemon.status = Status("fault", "7", 12, "The card is unplugged.", progress=PROGRESS)
     shown = json.loads(daemon.edgetone("status", "--json").stdout)
     assert (shown["state"], shown["exam"], shown["answers"]) == ("fault", "7", 12)
     assert (shown["message"], shown["unfinished"]) == ("The card is unplugged.", True)
     assert daemon.requests == [GetStatus()]
+
+
+def test_a_fault_between_exams_is_not_the_last_exams(daemon):
+    daemon.status = Status("fault", "7", 12, "the card is unplugged")
+    assert not json.loads(daemon.edgetone("status", "--json").stdout)["unfinished"]
+    assert daemon.edgetone("status").stdout.startswith("Fault. The last exam")
 
 
 def test_status_names_problems_and_a_check_that_is_due(daemon):
@@ -92,7 +100,7 @@ def test_a_refusal_cannot_drive_the_terminal(daemon):
 def test_lowering_one_ceiling_keeps_the_other(daemon):
     daemon.on[Watch] = RUNNING
     assert daemon.edgetone("ceiling", "--noise", 70).exit_code == 0
-    assert [each.ceiling for each in daemon.received(SetCeiling)] == [Ceiling(90, 70)]
+    assert daemon.received(SetCeiling) == [SetCeiling(Ceiling(90, 70), confirmed=False)]
 
 
 @pytest.mark.parametrize(

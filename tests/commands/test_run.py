@@ -118,15 +118,21 @@ def test_it_waits_through_a_fault_and_a_restart_and_says_why(daemon):
     lives = iter(
         [
             [RUNNING, Status("fault", "12", 7, "The card is unplugged."), HANG_UP],
+            [Status("fault", message="The database is damaged."), HANG_UP],
             [Status("paused", "12", 7, "The daemon has restarted."), RUNNING, ENDED],
         ]
     )
     daemon.on[Watch] = lambda _: next(lives)
     result = daemon.edgetone(*RUN)
     assert result.exit_code == 0
-    told = ["card is unplugged", "edgetone resume", "Lost contact", "has restarted", "is running"]
+    told = ["card is unplugged", "edgetone resume", "Lost contact", "damaged", "has restarted", "is running"]
     assert sorted(told, key=result.stderr.index) == told
     assert len(daemon.received(Start)) == 1
+
+
+def test_a_fault_after_the_end_does_not_hold_the_result_back(daemon):
+    daemon.on[Watch] = Status("fault", "12", 60, "The card is unplugged.", record=record())
+    assert daemon.edgetone(*RUN).exit_code == 0
 
 
 def test_the_result_is_this_exams_even_if_the_next_has_begun(daemon):

@@ -23,6 +23,10 @@ case $call in
     for program in python edgetone edgetoned edgetone-lab; do cp "$0" "$3/bin/$program"; done ;;
 system-python*) exec '{sys.executable}' "$@" ;;
 edgetone*status*) echo "{{\\"unfinished\\": ${{UNFINISHED:-false}}}}" ;;
+edgetone*doctor*)
+    new=$(grep -c "systemctl restart" "$CALLS")
+    [[ $new == 0 || -z $SPOILS ]] && ok=true || ok=false
+    echo '{{"findings": [{{"part": "card", "ok": false}}, {{"part": "database", "ok": '$ok'}}]}}' ;;
 esac
 """
 
@@ -68,7 +72,8 @@ def test_a_first_install_makes_the_account_the_settings_and_an_enabled_unit(root
     assert (root / "etc/systemd/system/multi-user.target.wants/edgetoned.service").is_symlink()
     assert (root / "usr/local/bin/edgetone").resolve() == in_force(root) / "bin/edgetone"
     assert in_force(root).stat().st_mode & 0o777 == 0o755
-    assert result.calls[-2:] == ["systemctl daemon-reload", "systemctl restart edgetoned.service"]
+    told = [call for call in result.calls if call.startswith("systemctl")]
+    assert told == ["systemctl daemon-reload", "systemctl restart edgetoned.service"]
 
 
 def test_upgrades_keep_data_and_settings_and_one_earlier_release(root, run):
@@ -92,6 +97,7 @@ def test_upgrades_keep_data_and_settings_and_one_earlier_release(root, run):
         {"BREAK": "python -c import alsaaudio*"},
         {"BREAK": "edgetoned*--check"},
         {"BREAK": "systemctl restart*"},
+        {"SPOILS": "database after the restart"},
         {"BREAK": "python -m pip install*", "SIGNAL": "TERM"},
         {"BREAK": "systemctl restart*", "SIGNAL": "TERM"},
     ],
@@ -110,7 +116,7 @@ def test_a_failed_upgrade_leaves_the_old_release_working(trouble, root, run):
     assert releases(root) == {old}
     assert units[1].read_text().endswith("# as it was\n")
     restarts = result.calls.count("systemctl restart edgetoned.service")
-    assert restarts == (2 if "restart" in trouble["BREAK"] else 0)
+    assert restarts == (2 if "restart" in str(trouble) else 0)
 
 
 def test_a_first_install_that_cannot_be_built_leaves_no_unit(root, run):

@@ -36,7 +36,8 @@ def status(socket: Path, as_json: bool) -> None:
         last = f"{verdict} {local_time(health.checked_at)}" if health.checked_at else "never done"
         say(f"Daily check: {last}{'' if health.checked_today else ', due today'}.")
     for problem in health.problems:
-        say(f"Problem: {problem}")
+        if problem != now.message:
+            say(f"Problem: {problem}")
 
 
 @click.command()
@@ -80,5 +81,5 @@ def ceiling(socket: Path, tone: float | None, noise: float | None, confirmed: bo
     wanted = ceilings.changed(now.record.ceiling, tone, noise)
     if wanted != now.record.ceiling:
         ceilings.confirm_rise(wanted, now.record.ceiling, "those in force", confirmed)
-        ask(socket, SetCeiling(wanted, confirmed=True), Status)
+        ask(socket, SetCeiling(wanted, confirmed=wanted.exceeds(now.record.ceiling)), Status)
     say(f"Exam {now.exam}: {ceilings.spelled(wanted)}.")

@@ -15,6 +15,8 @@ from ui_tui.commands.state import progress_line, state_line
 RETRY_S = 0.5
 ANSWERS_A_LINE = 5
 
+_ENDED = ("finished", "stopped")
+
 
 class Narrator:
     """Says what has changed from one status to the next. `resume_with` tells how to go on after a pause."""
@@ -53,17 +55,24 @@ def follow(socket: Path, exam: str, narrator: Narrator) -> ExamRecord:
     """The exam once it is finished or stopped. Raises `Unreachable` if the daemon goes away."""
     with Connection(socket) as connection:
         for status in connection.watch():
-            if status.exam != exam or status.state == "idle":
+            if _has_ended(exam, status):
                 break
             narrator.tell(status)
     return ask(socket, GetExam(exam), Exam).record
+
+
+def _has_ended(exam: str, status: Status) -> bool:
+    if status.exam is None:
+        return status.state != "fault"  # A daemon that cannot read its database knows of no exam.
+    ended = status.record is not None and status.record.state in _ENDED
+    return status.exam != exam or status.state == "idle" or ended
 
 
 def follow_through_restarts(socket: Path, exam: str, narrator: Narrator) -> ExamRecord:
     while True:
         try:
             record = follow(socket, exam, narrator)
-            if record.state in ("finished", "stopped"):
+            if record.state in _ENDED:
                 return record
         except Unreachable as error:
             narrator.lost(error)

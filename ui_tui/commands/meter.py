@@ -7,14 +7,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dsp.stimuli import Ear
-from firmware_app.protocol import GetStatus, PlayReference, Status, Stop
+from firmware_app.protocol import PlayReference, Status
 from ui_tui.client import DaemonError, ask
 from ui_tui.commands.dialogue import ask_text
 from ui_tui.commands.output import note
-from ui_tui.commands.state import unfinished
 
 HIGHEST_DB_SPL = 140.0
 SAME_DB = 0.5
+
+SILENCE = PlayReference("right", 1000, -200.0, duration_s=0.1)
+"""Takes the place of the tone. `Stop` would also end an exam that someone has started meanwhile."""
 
 _LEVEL = re.compile(r"([+-]?\d+(?:[.,]\d*)?)\s*(?:db\s*(?:spl)?)?", re.IGNORECASE)
 
@@ -69,10 +71,8 @@ class Meter:
                 ask_text("  The readings so far are kept. Mend this and press Enter, or give up with Ctrl-C.")
 
     def _silence(self) -> None:
-        # Stop would also end an exam that someone has started meanwhile.
         with suppress(DaemonError):
-            if not unfinished(ask(self._socket, GetStatus(), Status)):
-                ask(self._socket, Stop(), Status)
+            ask(self._socket, SILENCE, Status)
 
 
 def parse_level(text: str) -> float | None:

@@ -7,14 +7,13 @@ from firmware_app.protocol import GetStatus, Status
 from firmware_app.records.result import Progress
 from ui_tui.client import ask
 from ui_tui.commands.output import Failure, counted
-from ui_tui.commands.summary import interval
 
 _STAGES = {"audiogram": "audiogram", "screen": "TEN screen", "edge": "edge search", "ptc": "Fast PTC"}
 
 
 def unfinished(status: Status) -> bool:
-    """Whether an exam has begun and has not ended."""
-    return status.state != "idle" and status.exam is not None
+    """Whether an exam has begun and has not ended. A fault between exams still names the last one."""
+    return status.progress is not None if status.state == "fault" else status.state != "idle"
 
 
 def require_no_exam(socket: Path) -> Status:
@@ -30,9 +29,9 @@ def state_line(status: Status) -> str:
         state = "halted by a fault" if status.state == "fault" else status.state
         line = f"Exam {status.exam} is {state}, with {stored}."
     else:
-        last = f" The last exam was {status.exam}, with {stored}." if status.exam else ""
+        last = f" The last exam, {status.exam}, has {stored}." if status.exam else ""
         line = f"{status.state.capitalize()}.{last}"
-    return f"{line} {status.message}".rstrip()
+    return f"{line} {status.message[:1].upper()}{status.message[1:]}".rstrip()
 
 
 def progress_line(progress: Progress) -> str:
@@ -41,4 +40,6 @@ def progress_line(progress: Progress) -> str:
         f"{progress.fraction:4.0%}  {progress.ear} ear, {stage}, "
         f"about {max(1, math.ceil(progress.time_left_s / 60))} min left"
     )
-    return f"{line}; so far {interval(progress.interim)}" if progress.interim else line
+    if (interim := progress.interim) and not progress.practice:
+        return f"{line}; so far {interim.estimate_hz} Hz ({interim.low_hz} to {interim.high_hz})"
+    return line

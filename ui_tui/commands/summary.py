@@ -129,10 +129,10 @@ def _ear(result: EarResult) -> Iterator[str]:
 
 
 def _screen(score: ScreenScore) -> str:
+    caught = f", {score.false_alarms} of {score.catch_trials} catch trials" if score.catch_trials else ""
     return (
         f"{score.freq_hz} Hz, {score.level_db_hl:.0f} dB HL in TEN of {score.ten_db_hl:.0f}: "
-        f"{_VERDICTS[score.verdict]} (yes to {score.hits} of {score.tone_trials} tones, "
-        f"{score.false_alarms} of {score.catch_trials} catch trials)"
+        f"{_VERDICTS[score.verdict]} (yes to {score.hits} of {score.tone_trials} tones{caught})"
     )
 
 
