@@ -25,6 +25,7 @@ def save_textgrid(path, tiers, form="long_textgrid"):
         AUDACITY.replace("\n", "\r\n").encode("utf-8-sig"),
         AUDACITY.encode("utf-16"),
         AUDACITY.replace(".", ",").encode(),
+        ("start,end,name\n" + AUDACITY.replace("\t", ",").replace("0.100000", "1e-1")).encode(),
         AUDACITY.replace("\t", "  ").replace("\n", "\n\n").encode(),
         AUDACITY.replace("\n", "\n\\\t100.0\t4000.0\n").encode(),
         f"0\t0.1\tSIL\n0.5\t0.6\t\n{AUDACITY}".encode(),

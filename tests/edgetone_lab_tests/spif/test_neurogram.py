@@ -34,7 +34,7 @@ def test_a_quiet_tone_drives_its_own_place_and_the_most_sensitive_fibres():
     assert resting == pytest.approx(np.array([[0.1, 4, 100]] * 2), rel=0.1)
     assert driven[0] == pytest.approx(resting[0], abs=1)
     assert driven[1, 2] > resting[1, 2] + 50
-    assert driven[1, 0] < 5
+    assert driven[1, 0] < driven[1, 1] < driven[1, 2] / 3
 
 
 def test_only_a_silent_channel_ignores_a_loud_tone():

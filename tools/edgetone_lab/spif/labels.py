@@ -17,8 +17,8 @@ _OVERLAP_S = 0.005
 
 _SILENCE = {"", "sil", "silence", "silent", "sp", "pau", "pause", "h#", "#", "_", "-"}
 _PHONEME_TIERS = ("phon", "seg", "mau")
-_TIME = r"\"?(\d+(?:[.,]\d+)?)\"?"
-_AUDACITY_LINE = re.compile(rf"{_TIME}[\s;]+{_TIME}(?:[\s;]+(.*))?")
+_TIME = r"\"?(\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?)\"?"
+_AUDACITY_LINE = re.compile(rf"{_TIME}[\s;,]+{_TIME}(?:[\s;,]+(.*))?")
 
 
 class Label(NamedTuple):
@@ -50,8 +50,10 @@ def read_labels(path: Path) -> list[Label]:
 
 def _audacity(text: str) -> list[Label]:
     labels = []
-    for number, line in enumerate(map(str.strip, text.splitlines()), 1):
-        if not line or line.startswith("\\"):  # a backslash opens a label's frequency range
+    lines = [line.strip() for line in text.splitlines()]
+    title_lines = next((i for i, line in enumerate(lines) if _AUDACITY_LINE.fullmatch(line)), 0)
+    for number, line in enumerate(lines[title_lines:], title_lines + 1):
+        if not line.strip(";,") or line.startswith("\\"):  # a backslash opens a label's frequency range
             continue
         match = _AUDACITY_LINE.fullmatch(line)
         if match is None:
