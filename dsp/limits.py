@@ -4,6 +4,7 @@ Procedures choose among descriptions with this, before anything is rendered. It 
 little stricter than `dsp.gate`, which measures the sound itself and has the last word.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -79,9 +80,9 @@ class Limits:
                 rms_pa = to_pa(sound.level_db_hl + float(map_db_spl(sound.freq_hz)))
                 total += rms_pa * float(gain[round(sound.freq_hz)]) * 2**0.5
             elif isinstance(sound, Band):
-                rms_gain = np.sqrt(np.mean(gain[band_bins(sound)] ** 2))
+                rms_gain = math.sqrt(np.mean(gain[band_bins(sound)] ** 2))
                 total += to_pa(sound.level_db_spl) * rms_gain * _BAND_CREST_AT_CARD
             else:
-                rms_gain = np.sqrt(gain[TEN_BINS] ** 2 @ ten_power_per_hz())
+                rms_gain = math.sqrt(gain[TEN_BINS] ** 2 @ ten_power_per_hz())
                 total += to_pa(sound.level_db_hl) * rms_gain * _TEN_CREST_AT_CARD
-        return float(total)
+        return total

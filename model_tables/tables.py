@@ -21,7 +21,6 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.interpolate import RegularGridInterpolator
 
 from dsp.scales import Floats, erb_hz, to_cam, to_db, to_power
 from model_tables import file
@@ -67,7 +66,7 @@ class Tables:
         """The masker of `dsp.noises.masker_band`."""
         offset_cam = np.asarray(place_cam) - np.asarray(centre_cam)
         share = self._band_share(centre_cam, offset_cam)[..., None]
-        total = to_power(self._band_total(centre_cam) + np.asarray(level_db_spl))[..., None]
+        total = to_power(self._band_total(centre_cam) + np.asarray(level_db_spl, np.float32))[..., None]
         lower = self._at(self._band_lower(centre_cam, offset_cam, level_db_spl), sharpness)
         upper = self._at(self._band_upper(centre_cam, offset_cam), sharpness)
         return Skirts(lower * (total * share), upper * (total * (1 - share)))
@@ -93,20 +92,36 @@ class Tables:
 
     def _at(self, gain_db: Floats, sharpness: Floats) -> Floats:
         nodes = self._sharpness
-        weights = np.stack([np.interp(sharpness, nodes, unit) for unit in np.eye(len(nodes))], axis=-2)
-        return to_power(gain_db @ weights)
+        position = np.interp(sharpness, nodes, np.arange(len(nodes)))[..., None, :]
+        weights = np.maximum(1 - np.abs(position - np.arange(len(nodes))[:, None]), 0)
+        return to_power(gain_db @ weights.astype(np.float32))
 
 
 class _Table:
+    """Multilinear interpolation over the leading axes. scipy's is too slow for many small look-ups."""
+
     def __init__(self, axes: list[np.ndarray], values: np.ndarray) -> None:
+        if values.shape[: len(axes)] != tuple(map(len, axes)):
+            raise ValueError("an array does not fit its axes")
         self._axes = axes
-        self._interpolate = RegularGridInterpolator(axes, values.astype(float))
+        self._values = values
 
     def __call__(self, *coordinates: ArrayLike) -> Floats:
-        clipped = [np.clip(c, axis[0], axis[-1]) for c, axis in zip(coordinates, self._axes, strict=True)]
-        points = np.stack(np.broadcast_arrays(*clipped), axis=-1)
-        found = self._interpolate(points.reshape(-1, len(clipped)))
-        return np.asarray(found.reshape(points.shape[:-1] + found.shape[1:]))
+        trailing = (..., *[None] * (self._values.ndim - len(self._axes)))
+        cells = []
+        for coordinate, axis in zip(coordinates, self._axes, strict=True):
+            position = np.interp(np.asarray(coordinate, float), axis, np.arange(len(axis)))
+            low = np.minimum(np.asarray(position, np.intp), len(axis) - 2)
+            cells.append((low, np.asarray(position - low, np.float32)[trailing]))
+
+        def blend(corner: tuple[np.ndarray, ...]) -> Floats:
+            if len(corner) == len(cells):
+                return np.asarray(self._values[corner])
+            low, share = cells[len(corner)]
+            below = blend((*corner, low))
+            return np.asarray(below + share * (blend((*corner, low + 1)) - below))
+
+        return blend(())
 
 
 def load_tables(path: Path = file.SHIPPED) -> Tables:

@@ -72,7 +72,10 @@ class Patient:
         margin_db = -np.inf
         if signal_pa.any():
             margin_db = self.margin_db(
-                {ear: analyse(signal_pa[:, CHANNEL[ear]], masker_pa[:, CHANNEL[ear]], rate_hz) for ear in EARS}
+                {
+                    ear: analyse(signal_pa[:, CHANNEL[ear]], masker_pa[:, CHANNEL[ear]], rate_hz)
+                    for ear in EARS
+                }
             )
         return self.decide(margin_db)
 

@@ -45,4 +45,6 @@ class RoexCochlea:
         return tone, self._gains(BAND_HZ[present], (around @ power)[present]) @ power[present]
 
     def _gains(self, freq_hz: Floats, power_per_erb: Floats) -> Floats:
-        return filter_gains(self._place_hz, freq_hz, to_db(power_per_erb), self._lower, self._upper, self._rule)
+        return filter_gains(
+            self._place_hz, freq_hz, to_db(power_per_erb), self._lower, self._upper, self._rule
+        )

@@ -20,6 +20,7 @@ TASKS: dict[Test, Task] = {
 }
 
 _LOUDER_AFTER_MISS_DB = 5.0
+_LOUDEST_CHECK_DB = 10.0
 _MOST_CHECKS = 10
 _MOST_EXTRA_TRIALS = 20
 
@@ -55,7 +56,7 @@ def still_hears(presenter: Presenter, stage: Test, tone: Tone, lead: int) -> Scr
         if not -3 < score < lead:
             break
         if not answered.heard:
-            level_db_hl = tone.level_db_hl + _LOUDER_AFTER_MISS_DB
+            level_db_hl = min(level_db_hl + _LOUDER_AFTER_MISS_DB, tone.level_db_hl + _LOUDEST_CHECK_DB)
     return score >= lead
 
 

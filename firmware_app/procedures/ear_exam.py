@@ -108,7 +108,9 @@ class EarExam:
             case "screen" if self.screen:
                 return self.screen.questions_left() * _ONE_SOUND_S + usual_duration_s(self._request, "screen")
             case "edge" if self.search:
-                return self.search.questions_left() * _THREE_SOUNDS_S + usual_duration_s(self._request, "edge")
+                return self.search.questions_left() * _THREE_SOUNDS_S + usual_duration_s(
+                    self._request, "edge"
+                )
         return self.ptc.time_left_s() if self.ptc else 0.0
 
     def result(self, base: EarResult) -> EarResult:
@@ -121,7 +123,9 @@ class EarExam:
             base = replace(base, outcome=verdict.outcome, reason=verdict.reason, next_step=verdict.next_step)
         if verdict and verdict.edge and search:
             limit = findings.fitting_limit(verdict.edge, self._profile)
-            base = replace(base, edge=verdict.edge, fitting_limit=limit, published_edge_hz=self._cross_check_hz)
+            base = replace(
+                base, edge=verdict.edge, fitting_limit=limit, published_edge_hz=self._cross_check_hz
+            )
             warnings += findings.edge_warnings(verdict.edge, limit, ptc, self._request.method == "published")
             if not self._presenter.masking(search.signal).sufficient:
                 warnings.append("The other ear could not be masked enough, and may have moved the edge.")
@@ -141,7 +145,9 @@ class EarExam:
             self.verdict = self._conclude(self.screen.conclusion)
             if not self.verdict:
                 return
-            self._cross_check_hz = self.search.published_edge_hz() if self.search and self.verdict.edge else None
+            self._cross_check_hz = (
+                self.search.published_edge_hz() if self.search and self.verdict.edge else None
+            )
         if "ptc" in self._stages and (signal := self._ptc_signal()):
             edge = self.verdict.edge if self.verdict else None
             self.ptc = FastPtc(self._presenter, signal, edge.low_hz if edge else None)
@@ -164,6 +170,7 @@ class EarExam:
             signal = self.screen.signal if usable else None
         else:
             sites = plan(self._profile, self._presenter, [SEVERE_DB_HL])
-            site = None if isinstance(sites, Verdict) else sites[0]
-            signal = site and Tone(site.freq_hz, site.threshold_db_hl + SENSATION_LEVEL_DB)
+            if isinstance(sites, Verdict):
+                return None
+            signal = Tone(sites[0].freq_hz, sites[0].threshold_db_hl + SENSATION_LEVEL_DB)
         return signal if signal and self._presenter.allows(signal) else None

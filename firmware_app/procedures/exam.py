@@ -174,7 +174,8 @@ class Exam:
 
     def _result(self, ear: Ear) -> EarResult:
         result = EarResult(
-            self.request.audiograms.get(ear, ()), warnings=tuple(findings.intake_warnings(self.request.intake))
+            self.request.audiograms.get(ear, ()),
+            warnings=tuple(findings.intake_warnings(self.request.intake)),
         )
         retest_shift_db = None
         if self._audiometry and ear in self._measured:
@@ -184,7 +185,9 @@ class Exam:
             result = EarResult(measured.points, "measured", measured.curve, warnings=warnings)
             if measured.problem and self._audiometry.done(ear):
                 verdict = verdicts.invalid_audiogram(measured.problem)
-                result = replace(result, outcome=verdict.outcome, reason=verdict.reason, next_step=verdict.next_step)
+                result = replace(
+                    result, outcome=verdict.outcome, reason=verdict.reason, next_step=verdict.next_step
+                )
 
         answers, spread_db = self._audiogram_answers[ear], None
         if ear_exam := self.ears.get(ear):

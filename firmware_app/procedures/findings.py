@@ -26,13 +26,17 @@ def fitting_limit(edge: Estimate, profile: Profile) -> Estimate | None:
 def edge_warnings(edge: Estimate, limit: Estimate | None, ptc: Ptc | None, published: bool) -> list[str]:
     warnings = []
     if limit is None:
-        warnings.append("No fitting limit: thresholds recover above the edge, so the region may not be extensive.")
+        warnings.append(
+            "No fitting limit: thresholds recover above the edge, so the region may not be extensive."
+        )
     elif edge.estimate_hz > _WELL_STUDIED_UP_TO_HZ:
         warnings.append("The evidence for the 1.7 x edge fitting limit is weak for edges above 1.5 kHz.")
     if to_cam(edge.high_hz) - to_cam(edge.low_hz) > _WIDE_CAM:
         warnings.append("The interval is wide. Repeat the test before relying on the edge.")
     if published:
-        warnings.append("The published method's interval is too narrow for an ear that differs from its model.")
+        warnings.append(
+            "The published method's interval is too narrow for an ear that differs from its model."
+        )
     if ptc and ptc.tip_hz and abs(to_cam(ptc.tip_hz) - to_cam(edge.estimate_hz)) > _WIDE_CAM:
         warnings.append("The Fast PTC's tip is far from the edge that the search found.")
     return warnings
@@ -41,7 +45,9 @@ def edge_warnings(edge: Estimate, limit: Estimate | None, ptc: Ptc | None, publi
 def intake_warnings(intake: Intake) -> list[str]:
     warnings = []
     if intake.air_bone_gap:
-        warnings.append("There is an air-bone gap. The test takes the whole loss as cochlear, so read it with care.")
+        warnings.append(
+            "There is an air-bone gap. The test takes the whole loss as cochlear, so read it with care."
+        )
     if intake.tinnitus:
         warnings.append("Tinnitus can be taken for the tone: see the false alarms.")
     if (intake.room_noise_dba or 0.0) > _QUIET_ROOM_DBA:

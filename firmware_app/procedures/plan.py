@@ -148,7 +148,8 @@ def _crossing_sites(
 def _standard_sites(number: int, stretch: Floats, profile: Profile, presenter: Presenter) -> list[Site]:
     """The lowest, the middle and the highest frequency that can be screened."""
     usable = _usable(
-        [Site((0, 0), float(f), float(profile.at(f)), "standard") for f in _testable(stretch, profile)], presenter
+        [Site((0, 0), float(f), float(profile.at(f)), "standard") for f in _testable(stretch, profile)],
+        presenter,
     )
     usable = [site for site in usable if site.freq_hz <= HIGHEST_VALIDATED_HZ] or usable[:1]
     sites: list[Site] = []
@@ -163,9 +164,10 @@ def _standard_sites(number: int, stretch: Floats, profile: Profile, presenter: P
 
 
 def _testable(stretch: Floats, profile: Profile) -> Floats:
-    """The frequencies in the noise's band whose threshold rests on responses."""
+    """The stretch's onset, and its frequencies whose threshold rests on responses, in the noise's band."""
     freq_hz = stretch[(stretch >= LOWEST_SIGNAL_HZ) & (stretch <= TEN_HIGH_HZ)]
-    return freq_hz[profile.responded_at(freq_hz) | (freq_hz == stretch[0]) & (freq_hz > profile.freq_hz[0])]
+    onset = (freq_hz == stretch[0]) & (freq_hz > profile.freq_hz[0])
+    return np.asarray(freq_hz[profile.responded_at(freq_hz) | onset])
 
 
 def _usable(sites: list[Site], presenter: Presenter) -> list[Site]:

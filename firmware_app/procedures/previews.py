@@ -19,7 +19,9 @@ class Previews:
         swell = _swell(step)
         for ear, level_db_spl in _levels_db_spl(swell).items():
             loudest_db_spl = self._loudest_db_spl.get(ear)
-            if loudest_db_spl is None or level_db_spl > max(loudest_db_spl + _LARGEST_JUMP_DB, _STARTLING_DB_SPL):
+            if loudest_db_spl is None or level_db_spl > max(
+                loudest_db_spl + _LARGEST_JUMP_DB, _STARTLING_DB_SPL
+            ):
                 return Preview(step.stage, step.task, swell)
         return None
 

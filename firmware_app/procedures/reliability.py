@@ -11,7 +11,9 @@ from firmware_app.records.result import Reliability
 _SLOW_S = 5.0
 
 
-def assess(answers: Sequence[Answered], spread_db: float | None, retest_shift_db: float | None) -> Reliability:
+def assess(
+    answers: Sequence[Answered], spread_db: float | None, retest_shift_db: float | None
+) -> Reliability:
     """The grade is that of the worst measure. A single slip never counts against the patient."""
     tally = Tally.of(answers)
     false_alarms = max(tally.false_alarms - 1, 0) / max(tally.catch_trials, 1)
@@ -22,8 +24,16 @@ def assess(answers: Sequence[Answered], spread_db: float | None, retest_shift_db
 
     # Each concern as (poor, fair, advice), the gravest first.
     concerns = [
-        (spread > WIDEST_SPREAD_DB, False, "The answers are erratic. Give the instructions again and restart."),
-        (false_alarms > 0.25, false_alarms > 0.05, "Remind the patient to say YES only on hearing the beeps."),
+        (
+            spread > WIDEST_SPREAD_DB,
+            False,
+            "The answers are erratic. Give the instructions again and restart.",
+        ),
+        (
+            false_alarms > 0.25,
+            false_alarms > 0.05,
+            "Remind the patient to say YES only on hearing the beeps.",
+        ),
         (misses > 0.25, misses > 0.08, "Clear tones were missed. Check the earphones, and offer a rest."),
         (False, spread > 7.0, "The answers vary more than most, which widens the interval."),
         (False, abs(retest_shift_db or 0.0) > 10.0, "The 1 kHz retest differs by more than 10 dB."),

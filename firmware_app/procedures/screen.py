@@ -85,7 +85,9 @@ class Screen(Scripted[Verdict | Positive], ABC):
         self.signal = Tone(probe.tone.freq_hz, threshold_db_hl + SENSATION_LEVEL_DB)
         self.runs.append(Run(probe, self.presenter.masking(probe.tone).sufficient))
         if probe.tone.freq_hz > HIGHEST_VALIDATED_HZ + 1:
-            self.warnings.append("The TEN(HL) test is validated up to 4 kHz only, and this screen went above that.")
+            self.warnings.append(
+                "The TEN(HL) test is validated up to 4 kHz only, and this screen went above that."
+            )
         return self.runs[-1], self.signal
 
     def _note(self, run: Run, answered: Answered) -> None:

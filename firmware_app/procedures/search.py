@@ -57,6 +57,11 @@ class Belief:
     place_cam: Floats
     probability: Floats
 
+    @classmethod
+    def of(cls, place_cam: Floats, place: np.ndarray, weight: Floats) -> "Belief":
+        """Sums hypotheses, each with its index into `place_cam`, over all but the edge."""
+        return cls(place_cam, np.bincount(place, weight, len(place_cam)).astype(float))
+
     def quantile_cam(self, share: float) -> float:
         tops = np.append(self.place_cam[0] - PLACE_STEP_CAM / 2, self.place_cam + PLACE_STEP_CAM / 2)
         cumulative = np.append(0, np.cumsum(self.probability + 1e-12))
@@ -154,7 +159,9 @@ class EdgeSearch(Scripted[Verdict], ABC):
         known = self._reach[1]
         if centre_cam not in known:
             band = masker_band(float(to_hz(centre_cam)), 0.0)
-            known[centre_cam] = limits.max_noise_db_spl(self.presenter.ear, band, (self.signal, self.background))
+            known[centre_cam] = limits.max_noise_db_spl(
+                self.presenter.ear, band, (self.signal, self.background)
+            )
         return known[centre_cam]
 
     def _question(self, purpose: Purpose, centre_cam: float, level_db_spl: float, present: bool) -> Question:
@@ -174,7 +181,9 @@ class EdgeSearch(Scripted[Verdict], ABC):
         if not self.presenter.masking(self.signal).sufficient:
             return verdicts.cross_heard(freq_hz)
         if recovers_above(self.positive.profile, freq_hz):
-            why = "the tip is not below it. Hearing is better higher up, and the tone may have been heard there"
+            why = (
+                "the tip is not below it. Hearing is better higher up, and the tone may have been heard there"
+            )
             return verdicts.unresolved(freq_hz, why)
         return verdicts.tip_at_signal(freq_hz)
 

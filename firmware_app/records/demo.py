@@ -9,7 +9,9 @@ _AUDIOMETER_LIMIT_DB_HL = 100.0
 
 def _audiogram(*levels_db_hl: float | None) -> Audiogram:
     return tuple(
-        Point(freq_hz, _AUDIOMETER_LIMIT_DB_HL, "no_response") if level is None else Point(freq_hz, float(level))
+        Point(freq_hz, _AUDIOMETER_LIMIT_DB_HL, "no_response")
+        if level is None
+        else Point(freq_hz, float(level))
         for freq_hz, level in zip(STANDARD_FREQS_HZ, levels_db_hl, strict=True)
     )
 

@@ -20,7 +20,9 @@ def main() -> None:
 
 
 @main.command()
-@click.option("--output", type=click.Path(dir_okay=False, path_type=Path), help="In place of the shipped file.")
+@click.option(
+    "--output", type=click.Path(dir_okay=False, path_type=Path), help="In place of the shipped file."
+)
 def tables(output: Path | None) -> None:
     """Generate the excitation tables that the daemon loads."""
     from rich.console import Console

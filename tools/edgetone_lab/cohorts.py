@@ -59,7 +59,9 @@ def make_case(kind: Kind, seed: int, number: int) -> Case:
     attenuation_db = rng.uniform(40, 50) if kind == "cross" else rng.uniform(45, 70)
     case = Case({"right": ear, "left": other}, _habits(rng), attenuation_db, {}, key)
     truth = case.patient()
-    return replace(case, audiograms={side: _audiogram(truth, side, STANDARD_FREQS_HZ, rng) for side in case.ears})
+    return replace(
+        case, audiograms={side: _audiogram(truth, side, STANDARD_FREQS_HZ, rng) for side in case.ears}
+    )
 
 
 def _dead_ear(rng: np.random.Generator) -> SimulatedEar:
@@ -91,12 +93,16 @@ def _varied(ear: SimulatedEar, number: int, rng: np.random.Generator) -> Simulat
 
 
 def _habits(rng: np.random.Generator) -> Habits:
-    spread_db = rng.uniform(8, 12) if rng.random() < 3 / 14 else float(np.clip(rng.lognormal(1.15, 0.3), 1.9, 5.8))
+    spread_db = (
+        rng.uniform(8, 12) if rng.random() < 3 / 14 else float(np.clip(rng.lognormal(1.15, 0.3), 1.9, 5.8))
+    )
     false_alarm_rate = rng.uniform(0.10, 0.17) if rng.random() < 2 / 14 else rng.uniform(0, 0.025)
     return Habits(spread_db, false_alarm_rate, rng.uniform(0, 0.025))
 
 
-def _audiogram(patient: Patient, ear: Ear, freqs_hz: tuple[int, ...], rng: np.random.Generator | None) -> Audiogram:
+def _audiogram(
+    patient: Patient, ear: Ear, freqs_hz: tuple[int, ...], rng: np.random.Generator | None
+) -> Audiogram:
     """With a generator, as an audiometrist would record it: with error, and in steps of 5 dB."""
     points = []
     for freq_hz in freqs_hz:
@@ -104,5 +110,7 @@ def _audiogram(patient: Patient, ear: Ear, freqs_hz: tuple[int, ...], rng: np.ra
         if rng:
             level_db_hl = max(-10.0, 5.0 * round(rng.normal(level_db_hl, _AUDIOMETER_SD_DB) / 5))
         heard = level_db_hl <= _AUDIOMETER_LIMIT_DB_HL
-        points.append(Point(freq_hz, level_db_hl) if heard else Point(freq_hz, _AUDIOMETER_LIMIT_DB_HL, "no_response"))
+        points.append(
+            Point(freq_hz, level_db_hl) if heard else Point(freq_hz, _AUDIOMETER_LIMIT_DB_HL, "no_response")
+        )
     return tuple(points)

@@ -33,7 +33,9 @@ def new_exam(request: ExamRequest, seed: int) -> Exam:
     return Exam(request, Limits(simulated_calibration(), request.ceiling), shipped_tables(), seed)
 
 
-def run_exam(request: ExamRequest, listener: Listener, seed: int, observe: Observer | None = None) -> ExamRecord:
+def run_exam(
+    request: ExamRequest, listener: Listener, seed: int, observe: Observer | None = None
+) -> ExamRecord:
     """`observe` is called after each entry has been recorded."""
     exam = new_exam(request, seed)
     rng = np.random.default_rng(seed)

@@ -34,6 +34,7 @@ class PaperModel:
 
     def __init__(self, tables: Tables, signal: Tone, profile: Profile) -> None:
         self._tables = tables
+        self._backgrounds: dict[Ten, Floats] = {}
         self._place_cam = places_cam(signal.freq_hz)
         place_hz = to_hz(self._place_cam)
         loss_db = np.maximum(profile.at(place_hz), 0)[:, None]
@@ -52,7 +53,12 @@ class PaperModel:
 
     def margin_db(self, centre_cam: ArrayLike, level_db_spl: ArrayLike, ten: Ten) -> Floats:
         """E_sig less the greater of E_noise and the threshold, by hypothesis and masker."""
-        noise_db = self._noise_db(slice(None), centre_cam, level_db_spl, ten)
+        place_cam = self._place_cam[:, None]
+        if ten not in self._backgrounds:
+            background = self._tables.ten(place_cam, ten.level_db_hl, self._sharpness)
+            self._backgrounds[ten] = background.lower + background.upper
+        masker = self._tables.band(place_cam, centre_cam, level_db_spl, self._sharpness)
+        noise_db = to_db(masker.lower + masker.upper + self._backgrounds[ten])
         margin_db = self._signal_db[:, None] - np.maximum(noise_db, self._floor_db[:, None])
         return np.asarray(margin_db.transpose(0, 2, 1)[self._kept])
 
@@ -65,19 +71,13 @@ class PaperModel:
         self.posterior /= self.posterior.sum()
 
     def belief(self) -> Belief:
-        return Belief(self._place_cam, np.bincount(self._place, self.posterior, len(self._place_cam)))
+        return Belief.of(self._place_cam, self._place, self.posterior)
 
-    def tuning_curve_db_spl(self, centre_cam: Floats, ten: Ten) -> Floats:
-        """The masker level at which E_noise equals E_sig, for the most likely pair of edge and OHC loss."""
+    def tuning_curve_db_spl(self, centre_cam: Floats) -> Floats:
+        """The masker level whose excitation equals E_sig, for the most likely pair of edge and OHC loss."""
         place, ohc = np.argwhere(self._kept)[self.posterior.argmax()]
-        centres, levels = np.meshgrid(centre_cam, _CURVE_LEVELS_DB_SPL, indexing="ij")
-        noise_db = self._noise_db(slice(place, place + 1), centres.ravel(), levels.ravel(), ten)
-        growth_db = noise_db[0, :, ohc].reshape(levels.shape)
-        return np.array([np.interp(self._signal_db[place, ohc], row, _CURVE_LEVELS_DB_SPL) for row in growth_db])
-
-    def _noise_db(self, places: slice, centre_cam: ArrayLike, level_db_spl: ArrayLike, ten: Ten) -> Floats:
-        """By place, masker and OHC loss."""
-        place_cam, sharpness = self._place_cam[places, None], self._sharpness[places]
-        background = self._tables.ten(place_cam, ten.level_db_hl, sharpness)
-        masker = self._tables.band(place_cam, centre_cam, level_db_spl, sharpness)
-        return to_db(masker.lower + masker.upper + (background.lower + background.upper))
+        growth_db = self._tables.band_db(
+            self._place_cam[place], centre_cam[:, None], _CURVE_LEVELS_DB_SPL, self._sharpness[place, [ohc]]
+        )
+        signal_db = self._signal_db[place, ohc]
+        return np.array([np.interp(signal_db, row, _CURVE_LEVELS_DB_SPL) for row in growth_db[..., 0]])

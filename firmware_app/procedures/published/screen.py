@@ -26,10 +26,14 @@ class QuickTenTest(Screen):
         for site in sites:
             sounds = probe(site, site.threshold_db_hl, self.presenter)
             if sounds is None:
-                self.deviations.append(f"{verdicts.hz(site.freq_hz)} was not screened: the ceiling was lowered.")
+                self.deviations.append(
+                    f"{verdicts.hz(site.freq_hz)} was not screened: the ceiling was lowered."
+                )
                 continue
             if site.rule == "standard":
-                self.deviations.append("The audiogram has no f65 in the noise's band: the clinical rule set the TEN.")
+                self.deviations.append(
+                    "The audiogram has no f65 in the noise's band: the clinical rule set the TEN."
+                )
             elif not self.profile.responded_at(site.freq_hz):
                 self.deviations.append("The signal frequency was interpolated toward a no-response.")
             run, signal = self._begin(sounds, site.threshold_db_hl)

@@ -29,7 +29,9 @@ CATCH_TRIALS = 20
 
 # Maskers as (Cam below the signal, dB above it).
 PRACTICE = ((1.0, -35.0), (3.0, -30.0), (5.0, -35.0), (2.0, -25.0))
-GRID = tuple((below, above) for below in (2.0, 4.0) for above in (-20.0, -9.0, -6.0, -3.0, 0.0, 3.0, 6.0, 9.0))
+GRID = tuple(
+    (below, above) for below in (2.0, 4.0) for above in (-20.0, -9.0, -6.0, -3.0, 0.0, 3.0, 6.0, 9.0)
+)
 
 _WEIGHT_SD_CAM = 1.5
 _BARRED_CAM = 2.0
@@ -87,7 +89,7 @@ class SmartDrt(EdgeSearch):
         return np.maximum(entropy_bits(hit) - entropy, 0).reshape(self._hit.shape[:2])
 
     def _tuning_curve(self) -> tuple[Floats, Floats]:
-        return self._centre_cam, self.model.tuning_curve_db_spl(self._centre_cam, self.background)
+        return self._centre_cam, self.model.tuning_curve_db_spl(self._centre_cam)
 
     def _search(self) -> Script[Verdict]:
         for _ in PRACTICE:
@@ -128,7 +130,9 @@ class SmartDrt(EdgeSearch):
 
     def _draw(self, rng: np.random.Generator) -> tuple[float, float]:
         """Equation 5. If its rules leave nothing informative, the bar and then the information give way."""
-        most_db_spl = np.array([self.max_masker_db_spl(centre_cam) for centre_cam in self._centre_cam.tolist()])
+        most_db_spl = np.array(
+            [self.max_masker_db_spl(centre_cam) for centre_cam in self._centre_cam.tolist()]
+        )
         near = np.exp(-0.5 * ((self._centre_cam - self.belief().mode_cam) / _WEIGHT_SD_CAM) ** 2)
         weight = near[:, None] * (most_db_spl[:, None] >= _LEVELS_DB_SPL)
         informative = weight * self.information_bits()
@@ -136,7 +140,9 @@ class SmartDrt(EdgeSearch):
         assert previous
         apart = np.abs(self._centre_cam - to_cam(previous.centre_hz)) > _BARRED_CAM + 1e-6
         chances = next(w for w in (informative * apart[:, None], informative, weight) if w.sum() > 0)
-        centre, level = divmod(int(rng.choice(chances.size, p=chances.ravel() / chances.sum())), chances.shape[1])
+        centre, level = divmod(
+            int(rng.choice(chances.size, p=chances.ravel() / chances.sum())), chances.shape[1]
+        )
         return float(self._centre_cam[centre]), float(_LEVELS_DB_SPL[level])
 
     def _note_if_lowered(self) -> None:

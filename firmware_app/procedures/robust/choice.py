@@ -61,7 +61,9 @@ class _Growth:
     def __init__(self, chooser: Chooser, ears: Ears) -> None:
         self._signal_db = ears.signal_db[:, None]
         self._quiet_db = chooser._quiet.noise_db(ears)
-        self._rate = np.maximum((chooser._loud.noise_db(ears) - self._quiet_db) / np.ptp(_ANCHORS_DB_SPL).item(), 1)
+        self._rate = np.maximum(
+            (chooser._loud.noise_db(ears) - self._quiet_db) / np.ptp(_ANCHORS_DB_SPL).item(), 1
+        )
         self._floor = to_power(chooser._background.noise_db(ears)) + to_power(ears.threshold_db)[:, None]
 
     def threshold_db_spl(self) -> Floats:

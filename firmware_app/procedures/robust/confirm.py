@@ -37,14 +37,20 @@ def confirm_threshold(
         answered = yield single(presenter, "screen", "scored", Tone(freq_hz, level_db_hl))
         played = answered.question.trial.judged.tone
         assert played
-        hit = _ERROR_RATE + (1 - 2 * _ERROR_RATE) * ndtr((played.level_db_hl - _THRESHOLDS_DB_HL) / _SPREAD_DB)
+        hit = _ERROR_RATE + (1 - 2 * _ERROR_RATE) * ndtr(
+            (played.level_db_hl - _THRESHOLDS_DB_HL) / _SPREAD_DB
+        )
         belief = belief * (hit if answered.heard else 1 - hit)
         belief /= belief.sum()
         mean_db_hl = float(belief @ _THRESHOLDS_DB_HL)
         heard |= answered.heard
         unheard_at_most += not heard and played.level_db_hl < level_db_hl
-        if unheard_at_most == 2 or (heard and belief @ (_THRESHOLDS_DB_HL - mean_db_hl) ** 2 < _SURE_SD_DB**2):
+        if unheard_at_most == 2 or (
+            heard and belief @ (_THRESHOLDS_DB_HL - mean_db_hl) ** 2 < _SURE_SD_DB**2
+        ):
             break
         rise_db_hl = played.level_db_hl + _LARGEST_RISE_DB
-        level_db_hl = min(round(mean_db_hl), rise_db_hl) if heard else played.level_db_hl + _LARGEST_RISE_DB / 2
+        level_db_hl = (
+            min(round(mean_db_hl), rise_db_hl) if heard else played.level_db_hl + _LARGEST_RISE_DB / 2
+        )
     return mean_db_hl if heard else None

@@ -19,7 +19,7 @@ from firmware_app.procedures.search import noises_of, places_cam
 from model_tables.excitation import broadening, max_ohc_loss_db, middle_ear_db
 from model_tables.tables import Tables
 
-NO_SHIFT_PRIOR = 0.15
+NO_SHIFT_PRIOR = 0.5
 OHC_SHARE = (0.75, 0.2)
 """Each pair is a mean and a standard deviation. This one is of the loss at the edge."""
 
@@ -60,7 +60,7 @@ class Ears:
     log_prior: Floats
 
     def yes_probability(self, margin_db: Floats) -> Floats:
-        """`margin_db` is by hypothesis and trial. The logistic stands in for the Gaussian CDF, within 0.001."""
+        """`margin_db` is by hypothesis and trial. The tanh is the Gaussian CDF within 0.001, and faster."""
         x = margin_db / self.spread_db[:, None]
         heard = 0.5 + 0.5 * np.tanh(x * (0.7988 + 0.0353 * x * x))
         floor = self.false_alarm_rate[:, None]
@@ -96,9 +96,9 @@ class EarSpace:
     def __init__(self, tables: Tables, signal: Tone, profile: Profile) -> None:
         self._tables = tables
         self._signal = signal
+        self._tens: dict[Ten, Stimuli] = {}
         self.place_cam = places_cam(signal.freq_hz)
         place_hz = to_hz(self.place_cam)
-        self._place_hz = place_hz
         self._loss_db = profile.at(place_hz)
         self._loss_sd_db = np.hypot(profile.sd_at(place_hz), AUDIOGRAM_EXTRA_SD_DB)
         self._max_ohc_loss_db = max_ohc_loss_db(place_hz)
@@ -120,7 +120,9 @@ class EarSpace:
         last = len(self.place_cam) - 1
         place = np.minimum(ndtr(edge) / (1 - NO_SHIFT_PRIOR) * last, last).astype(np.intp)
         loss_db = self._loss_db[place]
-        ohc_loss_db = np.clip(np.minimum(_normal(OHC_SHARE, ohc), 1) * loss_db, 0, self._max_ohc_loss_db[place])
+        ohc_loss_db = np.clip(
+            np.minimum(_normal(OHC_SHARE, ohc), 1) * loss_db, 0, self._max_ohc_loss_db[place]
+        )
         log_sharpness = -self._log_broadening_per_db[place] * ohc_loss_db
         upper_index = self._index(place, log_sharpness + _normal(LOG_UPPER_FACTOR, upper))
         signal_db = self._signal_db[upper_index]
@@ -150,8 +152,10 @@ class EarSpace:
         return _stimuli(skirts.lower, skirts.upper, self._ripple_at(centre_cam))
 
     def ten(self, ten: Ten) -> Stimuli:
-        skirts = self._tables.ten(self.place_cam[:, None], ten.level_db_hl, _SHARPNESS)
-        return _stimuli(skirts.lower, skirts.upper, np.zeros((_RIPPLE_TERMS, 1)))
+        if ten not in self._tens:
+            skirts = self._tables.ten(self.place_cam[:, None], ten.level_db_hl, _SHARPNESS)
+            self._tens[ten] = _stimuli(skirts.lower, skirts.upper, np.zeros((_RIPPLE_TERMS, 1)))
+        return self._tens[ten]
 
     def played(self, interval: Interval) -> Stimuli:
         """An interval whose tone, if it has one, is at the signal frequency."""
@@ -159,12 +163,16 @@ class EarSpace:
         noise = self.ten(ten or Ten(-100.0))
         if band:
             masker = self.maskers(to_cam([band.centre_hz]), band.level_db_spl)
-            noise = Stimuli(masker.lower + noise.lower, masker.upper + noise.upper, masker.ripple, noise.tone_gain_db)
+            noise = Stimuli(
+                masker.lower + noise.lower, masker.upper + noise.upper, masker.ripple, noise.tone_gain_db
+            )
         gain_db = interval.tone.level_db_hl - self._signal.level_db_hl if interval.tone else -300.0
         return Stimuli(noise.lower, noise.upper, noise.ripple, np.array([gain_db], np.float32))
 
     def _ripple_at(self, cam: Floats) -> Floats:
-        at = np.array([np.interp([*cam, self.place_cam[-1]], self._ripple_cam, term) for term in self._ripple_db])
+        at = np.array(
+            [np.interp([*cam, self.place_cam[-1]], self._ripple_cam, term) for term in self._ripple_db]
+        )
         return np.asarray(at[:, :-1] - at[:, -1:], np.float32)
 
     @staticmethod

@@ -72,8 +72,7 @@ class Population:
         return self.space.ears(self._rows[self._resample(count, rng)])
 
     def belief(self) -> Belief:
-        place_cam = self.space.place_cam
-        return Belief(place_cam, np.bincount(self.ears.place, self.weight, len(place_cam)))
+        return Belief.of(self.space.place_cam, self.ears.place, self.weight)
 
     def median(self, values: Floats) -> float:
         return float(np.quantile(values, 0.5, weights=self.weight, method="inverted_cdf"))

@@ -68,7 +68,9 @@ class SequentialScreen(Screen):
         """Confirms the threshold, and corrects the audiogram by it."""
         freq_hz, source = site.freq_hz, self.profile.source
         sd_db = float(self.profile.sd_at(freq_hz))
-        found_db_hl = yield from confirm_threshold(self.presenter, freq_hz, site.threshold_db_hl, sd_db, source)
+        found_db_hl = yield from confirm_threshold(
+            self.presenter, freq_hz, site.threshold_db_hl, sd_db, source
+        )
         if found_db_hl is None:
             tones = [tone for a in self.answers[-1:] if (tone := a.question.trial.judged.tone)]
             return verdicts.not_heard_in_quiet(freq_hz, tones[-1].level_db_hl)
@@ -103,7 +105,9 @@ class SequentialScreen(Screen):
             heard = yield from self._run(run)
             both = [answered.heard for answered in first.tone_trials + run.tone_trials]
             run.verdict = "passed" if sum(both) >= _BORDERLINE_PASS * len(both) else "positive"
-            self.warnings.append(f"The screen at {verdicts.hz(site.freq_hz)} was borderline, and was repeated.")
+            self.warnings.append(
+                f"The screen at {verdicts.hz(site.freq_hz)} was borderline, and was repeated."
+            )
         if heard and run.verdict == "positive":
             lead = closing_lead(self.tally()) if site.apical else 1
             heard = yield from still_hears(self.presenter, "screen", signal, lead)

@@ -1,4 +1,4 @@
-"""The robust edge search: the paper's three-interval trial, chosen for the edge alone, until it is sure enough."""
+"""The robust search: the paper's trial, chosen for the edge alone, until the edge is sure enough."""
 
 from collections.abc import Sequence
 
@@ -22,21 +22,24 @@ from firmware_app.records.result import Estimate
 from model_tables.tables import Tables
 
 FEWEST_SCORED = 20
-USUAL_MOST_SCORED = 48
-MOST_SCORED = 65
+USUAL_QUESTIONS = 62
+"""The usual cap on screen and search together, which a long screen cannot push below `_ALWAYS_ALLOWED`."""
+
+MOST_SCORED = 70
 """Past the usual cap the search goes on only while it is open whether the tip is shifted at all."""
 
 NARROW_ENOUGH_CAM = 0.8
 DEAD_ABOVE = 0.9
 ALIVE_BELOW = 0.2
 
-_SETTLED = (0.05, 0.98)
+_ALWAYS_ALLOWED = 42
+_SETTLED = (0.05, 0.97)
 _PRACTICE = (True, False)
 _CATCH_SHARE = 0.1
 _EASY_SHARE = 0.04
 _NOES_BEFORE_AN_EASY_TRIAL = 4
 _BACKGROUNDS = (Ten(25.0), Ten(15.0), Ten(5.0))
-_MASKERS_ABOVE_SIGNAL_CAM = 1.0
+_MASKERS_ABOVE_SIGNAL_CAM = 2.0
 _SAME_MASKER_CAM = 0.6
 _FIRST_SPREAD_AT = 12
 _CURVE_SAMPLE = 200
@@ -46,6 +49,7 @@ class RobustSearch(EdgeSearch):
     def __init__(self, presenter: Presenter, positive: Positive, tables: Tables, seed: Sequence[int]) -> None:
         signal = positive.signal
         self._tables = tables
+        self._usual_cap = max(_ALWAYS_ALLOWED, USUAL_QUESTIONS - len(positive.answers))
         known = [
             answered
             for answered in positive.answers
@@ -54,7 +58,9 @@ class RobustSearch(EdgeSearch):
         space = EarSpace(tables, signal, positive.profile)
         self.population = Population(space, known, seed)
         self.background = self._harmless_background()
-        self._chooser = Chooser(space, maskers_cam(signal.freq_hz, _MASKERS_ABOVE_SIGNAL_CAM), self.background)
+        self._chooser = Chooser(
+            space, maskers_cam(signal.freq_hz, _MASKERS_ABOVE_SIGNAL_CAM), self.background
+        )
         super().__init__(presenter, positive)
 
     @property
@@ -80,9 +86,9 @@ class RobustSearch(EdgeSearch):
 
     def questions_left(self) -> float:
         """The interval narrows about as the root of the number of trials."""
-        scored = len(self.scored)
-        needed = max(scored, 10) * (self.belief().width_cam / NARROW_ENOUGH_CAM) ** 2
-        return 3 + max(0.0, np.clip(needed, FEWEST_SCORED, USUAL_MOST_SCORED) - scored) / (1 - _CATCH_SHARE)
+        asked = len(self.answers)
+        needed = max(asked, 10) * (self.belief().width_cam / NARROW_ENOUGH_CAM) ** 2
+        return 3 + max(0.0, min(max(needed, FEWEST_SCORED), self._usual_cap) - asked)
 
     def _harmless_background(self) -> Ten:
         """The loudest background, against distortion products, that is unlikely to mask the signal itself."""
@@ -103,9 +109,9 @@ class RobustSearch(EdgeSearch):
         while not self._finished():
             answered = yield self._trial
             self._learn(answered)
-            if answered.question.purpose == "easy" and not answered.heard:
-                if not (yield from still_hears(self.presenter, "edge", self.signal, 1)):
-                    return verdicts.stopped_hearing()
+            missed = answered.question.purpose == "easy" and not answered.heard
+            if missed and not (yield from still_hears(self.presenter, "edge", self.signal, 1)):
+                return verdicts.stopped_hearing()
             if self.tally().hopeless:
                 return self.tally().verdict()
             if (spread_db := self.spread_db() or 0.0) > WIDEST_SPREAD_DB:
@@ -120,7 +126,9 @@ class RobustSearch(EdgeSearch):
             return verdicts.dead_region(self.signal.freq_hz, self.estimate())
         if shifted < ALIVE_BELOW:
             return self._no_shift()
-        return verdicts.unresolved(self.signal.freq_hz, "the answers leave it open whether the tip lies below that")
+        return verdicts.unresolved(
+            self.signal.freq_hz, "the answers leave it open whether the tip lies below that"
+        )
 
     def _learn(self, answered: Answered) -> None:
         self.population.update(answered)
@@ -133,7 +141,7 @@ class RobustSearch(EdgeSearch):
             return False
         if _SETTLED[0] < belief.shifted < _SETTLED[1]:
             return scored >= MOST_SCORED
-        return scored >= USUAL_MOST_SCORED or belief.width_cam <= NARROW_ENOUGH_CAM
+        return len(self.answers) >= self._usual_cap or belief.width_cam <= NARROW_ENOUGH_CAM
 
     def _practice(self, rng: np.random.Generator) -> Question:
         masker = self._chooser.easy(self.population.sample(SAMPLE, rng), rng)
