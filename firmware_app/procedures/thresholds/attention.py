@@ -14,7 +14,7 @@ from scipy.special import entr
 
 from dsp.scales import Floats
 
-PROOF_BITS = 11.0
+PROOF_BITS = 9.0
 DISPROOF_BITS = -8.0
 DOUBT_BITS = 2.5
 LOST_BITS = 12.0
@@ -32,6 +32,7 @@ class Attention:
         self._answers = 0
         self._yeses = 0
         self.slipped_bits = 0.0
+        self.proven = False
 
     def tell(self, chance_of_yes: float, heard: bool) -> None:
         if abs(chance_of_yes - 0.5) < _COMMITTED:
@@ -41,6 +42,7 @@ class Attention:
         self._answers += 1
         self._yeses += heard
         self.slipped_bits = max(0.0, self.slipped_bits - log_chance - 1)
+        self.proven |= self.bits >= PROOF_BITS
 
     @property
     def bits(self) -> float:

@@ -22,6 +22,7 @@ _SLOPE_ZONE_DB_HL = (35.0, 85.0)
 _STEEP_DB_PER_OCTAVE = (25.0, 60.0)
 _SLOPE_WEIGHT = 0.6
 _POWER = 0.5
+_WORTH_A_TONE = 0.17
 
 WEIGHTS = np.full(len(FREQS_HZ), 0.02)
 WEIGHTS[STANDARD] = np.where(np.isin(FREQS_HZ[STANDARD], (250, 750, 1500)), 0.5, 1.0)
@@ -43,19 +44,20 @@ class Candidates:
 def candidates(belief: Belief, reach: Reach, warranted_db_hl: Floats, rng: np.random.Generator) -> Candidates:
     median_db_hl = belief.quantile_db_hl(0.5)
     wanted_db_hl = [*map(belief.quantile_db_hl, _QUANTILES), *(median_db_hl + up for up in _EASY_ABOVE_DB)]
-    levels_db_hl = np.clip(np.round(wanted_db_hl), reach.low_db_hl, warranted_db_hl).T[reach.playable]
-    nodes = np.flatnonzero(reach.playable)
+    cells, kinds = belief.draw(_DRAWS, rng)
+    curves_db_hl = LEVELS_DB_HL[cells]
+    targets, weights = _targets(curves_db_hl, reach)
+    wanted = (weights.reshape(2, -1).sum(axis=0) > _WORTH_A_TONE) & reach.playable
+    nodes = np.flatnonzero(wanted if wanted.any() else reach.playable)
+    levels_db_hl = np.clip(np.round(wanted_db_hl), reach.low_db_hl, warranted_db_hl).T[nodes]
 
     exact = _YES[_row(levels_db_hl[:, :, None] - LEVELS_DB_HL)]
     chance = np.einsum("nclk,nlk->nc", exact, belief.joint[nodes].astype(np.float32)).ravel().astype(float)
 
-    cells, kinds = belief.draw(_DRAWS, rng)
-    curves_db_hl = LEVELS_DB_HL[cells]
     at = _row(levels_db_hl)[:, :, None] * _YES.shape[1]
     at = at + (kinds - np.rint(2 * curves_db_hl[nodes]).astype(int) * _YES.shape[1])[:, None, :]
     yes = _YES.take(at).reshape(-1, _DRAWS)
 
-    targets, weights = _targets(curves_db_hl, reach)
     targets -= targets.mean(axis=1, keepdims=True)
     sd_db = np.sqrt((targets**2).mean(axis=1) + GRID_DB**2 / 4)
     drawn_chance = yes.mean(axis=1)

@@ -53,8 +53,8 @@ _FEWEST_CATCH_TRIALS = 4
 _PRECISE_DB = 2.3
 _WORST_DB = 3.5
 _BITS_A_CONTROL = 0.8
-_BITS_FROM_RETEST = 1.0
-_EXCUSED_AT_LIMIT_BITS = 2.0
+_BITS_FROM_RETEST = 0.5
+_ONE_LAPSE_BITS = 4.0
 _EVIDENCE_WORTH = 0.7
 _EASY_CHANCE = 0.88
 _STRAY_YES_SHARE = 0.1
@@ -123,7 +123,9 @@ class EarTest:
         if owed and (len(owed) + controls >= room or self._precise()):
             node = max(owed, key=lambda node: choice.gain[choice.node == node].max())
             return self._question("scored", node, min(owed[node], warranted_db_hl[node]), rng)
-        if rng.random() * max(1, room - len(owed)) < 1.3 * controls:
+        if rng.random() < min(
+            1.4 * controls / max(1, room - len(owed)), 0.3 + 0.6 * self.questions / PLANNED_QUESTIONS
+        ):
             return self._control(choice, best, rng)
         return self._question("scored", choice.node[best], choice.level_db_hl[best], rng)
 
@@ -187,9 +189,9 @@ class EarTest:
         return room <= 0 or self._precise()
 
     def _proven(self) -> bool:
-        excused_bits = _EXCUSED_AT_LIMIT_BITS * (self.questions >= USUAL_LIMIT)
+        excused_bits = _ONE_LAPSE_BITS * (self.questions >= USUAL_LIMIT)
         return (
-            self.attention.bits >= PROOF_BITS - excused_bits
+            self.attention.proven
             and self.attention.slipped_bits <= DOUBT_BITS + excused_bits
             and self.catch_trials >= _FEWEST_CATCH_TRIALS
         )
@@ -205,7 +207,8 @@ class EarTest:
     def _controls_needed(self) -> float:
         to_come_bits = _BITS_FROM_RETEST * (self.retest is None)
         short_bits = max(
-            PROOF_BITS - to_come_bits - self.attention.bits, self.attention.slipped_bits - DOUBT_BITS
+            (PROOF_BITS - to_come_bits - self.attention.bits) * (not self.attention.proven),
+            self.attention.slipped_bits - DOUBT_BITS,
         )
         return max(0.0, short_bits / _BITS_A_CONTROL, _FEWEST_CATCH_TRIALS - self.catch_trials)
 

@@ -14,7 +14,7 @@ from firmware_app.procedures.thresholds.prior import FREQS_HZ, OCTAVES
 COMFORTABLE_DB_HL = 40.0
 LARGEST_RISE_DB = 20.0
 
-_CAUTIOUS_SHARE = 0.1
+_CAUTIOUS_SHARE = 0.07
 _WITHIN_AN_OCTAVE = np.abs(OCTAVES[:, None] - OCTAVES) <= 1.01
 
 
@@ -64,4 +64,8 @@ class History:
         missed_db_hl = np.where(_WITHIN_AN_OCTAVE, self.loudest_missed_db_hl, -np.inf).max(axis=1)
         by_answers = np.maximum(missed_db_hl + LARGEST_RISE_DB, COMFORTABLE_DB_HL)
         by_model = belief.quantile_db_hl(_CAUTIOUS_SHARE) + LARGEST_RISE_DB
+        # Where a tone has been missed, the estimate rests on more than its neighbours.
+        by_model = np.maximum(
+            by_model, np.minimum(self.loudest_missed_db_hl, belief.quantile_db_hl(0.5)) + LARGEST_RISE_DB
+        )
         return np.asarray(np.floor(np.minimum(by_answers, by_model)).clip(reach.low_db_hl, reach.high_db_hl))

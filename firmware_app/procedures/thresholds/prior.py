@@ -31,8 +31,13 @@ ARRIVES_AT = (np.arange(len(LEVELS_DB_HL))[:, None] + STEPS) % len(LEVELS_DB_HL)
 # Set by design, not fitted: the survey has few ears like the patients', and nothing between its frequencies.
 _CARRY = 0.9
 _WOBBLE_DB = 1.1
-_CLIFF_CHANCE = 0.02
-_ANY_START_CHANCE = 0.15
+_TURN_CHANCE = {2.5: 0.5, 10.0: 0.25}
+"""By the size of the last step in dB: a steep slope is the likelier to carry on."""
+
+_CLIFF_CHANCE = 0.025
+_UNUSUAL_CHANCE = 0.2
+_UNUSUAL_SCALE_DB = 4.5
+_ANY_START_CHANCE = 0.3
 
 
 @dataclass(frozen=True)
@@ -45,12 +50,17 @@ class Shape:
 
     start_db_hl: float
     start_log_sd: float
-    turn_logit: float
     step_db: tuple[float, ...]
     step_log_scale: tuple[float, ...]
 
 
-SURVEY = Shape(15.0, 0.4, -0.5, (1.0, 0.3, 0.0, -0.5, 0.0), (0.8, 0.1, 0.0, 0.2, -0.2))
+SURVEY = Shape(
+    start_db_hl=15.71,
+    start_log_sd=0.24,
+    step_db=(0.31, 0.87, -0.14, -0.64, -0.17),
+    step_log_scale=(0.79, 0.44, -0.04, -0.46, -1.23),
+)
+"""Fitted to 1,000 ears of NHANES 1999-2020 (US CDC), from a sample weighted towards severe losses."""
 
 
 @dataclass(frozen=True)
@@ -69,11 +79,12 @@ def build_chain(shape: Shape) -> Chain:
     steps_db = STEPS * GRID_DB
     terms = _terms()
     mean_db, scale_db = terms @ shape.step_db, np.exp(terms @ shape.step_log_scale)
-    turn = _normalised((1 + ((steps_db - mean_db[..., None]) / scale_db[..., None]) ** 2 / 5) ** -3)
+    turn = _student((steps_db - mean_db[..., None]) / scale_db[..., None])
+    turn = (1 - _UNUSUAL_CHANCE) * turn + _UNUSUAL_CHANCE * _student(steps_db / _UNUSUAL_SCALE_DB)
     wobble_db = np.hypot(_WOBBLE_DB, 0.15 * steps_db)[:, None]
     carry = _normalised(np.exp(-0.5 * ((steps_db - _CARRY * steps_db[:, None]) / wobble_db) ** 2))
     cliff = _normalised(np.where(STEPS > 0, 1.0, 0.4))
-    turn_chance = 1 / (1 + np.exp(-shape.turn_logit))
+    turn_chance = np.interp(np.abs(steps_db), list(_TURN_CHANCE), list(_TURN_CHANCE.values()))[:, None]
     moves = (1 - turn_chance) * carry + turn_chance * turn[:, :, None, :] + _CLIFF_CHANCE * cliff
     on_grid = np.arange(len(LEVELS_DB_HL))[:, None] + STEPS == ARRIVES_AT
 
@@ -95,6 +106,11 @@ def _terms() -> Floats:
     loss = (LEVELS_DB_HL - 40) / 40
     keenness = np.exp(-np.maximum(LEVELS_DB_HL, -10) / 15)
     return np.stack(np.broadcast_arrays(1.0, octave, octave**2, loss, keenness), axis=-1)
+
+
+def _student(z: Floats) -> Floats:
+    """With five degrees of freedom."""
+    return _normalised((1 + z**2 / 5) ** -3)
 
 
 def _normalised(weights: Floats) -> Floats:
