@@ -74,7 +74,7 @@ def test_a_sound_box_passes_and_is_logged(daemon, monkeypatch):
 def test_a_fault_fails_its_own_item_and_is_logged(faults, failed, words, daemon, monkeypatch):
     result = do_check(daemon, monkeypatch, **faults)
     assert result.exit_code == 1
-    assert words in result.stdout
+    assert words in " ".join(result.stdout.split())
     (logged,) = daemon.received(LogCheck)
     assert {item for item, passed in logged.items.items() if not passed} == failed
 

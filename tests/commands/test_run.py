@@ -4,6 +4,7 @@ import signal
 import threading
 
 import pytest
+from msgspec.structs import replace
 
 from dsp.stimuli import Ceiling
 from firmware_app.protocol import (
@@ -49,6 +50,13 @@ def test_any_outcome_exits_0_with_json_alone_on_stdout(outcome, daemon):
     assert result.exit_code == 0
     assert json.loads(result.stdout)["ears"]["right"]["outcome"] == outcome
     assert "25%  right ear, TEN screen, about 3 min left" in result.stderr
+
+
+def test_warnings_and_advice_are_given_once_while_there_is_time_to_act(daemon):
+    live = replace(RUNNING, record=record("inconclusive", state="running", warnings=("The check failed.",)))
+    daemon.on[Watch] = [live, live, ENDED]
+    told = daemon.edgetone(*RUN).stderr
+    assert (told.count("The check failed."), told.count("Remind the patient")) == (1, 1)
 
 
 def test_a_stopped_exam_is_printed_and_exits_1(daemon):

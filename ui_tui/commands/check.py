@@ -14,6 +14,7 @@ from ui_tui.client import ask
 from ui_tui.commands.dialogue import ask_choice, ask_text, ask_yes, hangup_interrupts
 from ui_tui.commands.output import Failure, note, say
 from ui_tui.commands.state import require_no_exam
+from ui_tui.commands.summary import field
 
 SOUNDS_AN_EAR = 2
 BUTTON_WAIT_S = 20.0
@@ -49,7 +50,7 @@ def check(socket: Path, examiner: str) -> None:
     ask(socket, LogCheck({item: not fault for item, fault in faults.items()}, examiner), Status)
     note()
     for item, fault in faults.items():
-        say(f"{item:15} {f'FAILED: {fault}' if fault else 'passed'}")
+        say("\n".join(field(item, f"FAILED: {fault}" if fault else "passed")))
     if any(faults.values()):
         raise Failure("the daily check failed, and is logged so. Mend the cause and check again")
     say("The daily check passed, and is logged.")
@@ -68,7 +69,7 @@ def _check_earphones(socket: Path, rng: random.Random) -> dict[str, str]:
             heard = ask_choice(question, ("left", "right", "both", "neither", "again"))
         if heard != ear:
             faults[f"{ear} earphone"] = _earphone_fault(ear, heard)
-    clean = ask_yes("Were the beeps clean and alike in loudness, with no hum, crackle or click?")
+    clean = ask_yes("Were the beeps equally loud, with no hum, crackle or click?")
     return faults | {"sound quality": "" if clean else "look at the leads, plugs and cushions"}
 
 

@@ -8,7 +8,7 @@ from firmware_app.protocol import GetStatus, Pause, Resume, SetCeiling, Status, 
 from ui_tui.client import Connection, ask
 from ui_tui.commands import ceilings
 from ui_tui.commands.output import Failure, json_option, print_json, say
-from ui_tui.commands.state import progress_line, state_line, unfinished
+from ui_tui.commands.state import last_check, progress_line, state_line, unfinished
 from ui_tui.commands.summary import local_time
 
 
@@ -32,9 +32,7 @@ def status(socket: Path, as_json: bool) -> None:
         if calibration := health.calibration:
             overdue = ", OVERDUE" if calibration.overdue else ""
             say(f"Calibration: {calibration.earphone}, {local_time(calibration.calibrated_at)}{overdue}.")
-        verdict = "passed" if health.check_passed else "FAILED"
-        last = f"{verdict} {local_time(health.checked_at)}" if health.checked_at else "never done"
-        say(f"Daily check: {last}{'' if health.checked_today else ', due today'}.")
+        say(f"Daily check: {last_check(health)}.")
     for problem in health.problems:
         if problem != now.message:
             say(f"Problem: {problem}")

@@ -6,9 +6,10 @@ from pathlib import Path
 import click
 from msgspec import Struct
 
-from firmware_app.protocol import Diagnose, Diagnosis
+from firmware_app.protocol import Diagnose, Diagnosis, GetStatus, Status
 from ui_tui.client import Unreachable, ask
 from ui_tui.commands.output import Failure, json_option, print_json, say
+from ui_tui.commands.state import last_check
 from ui_tui.commands.summary import field
 
 _START = (
@@ -37,11 +38,20 @@ def doctor(socket: Path, as_json: bool) -> None:
     """
     try:
         findings = ask(socket, Diagnose(), Diagnosis).findings
+        status = ask(socket, GetStatus(), Status)
     except Unreachable as error:
         lines = [Line("daemon", False, *_why_unreachable(socket, error))]
     else:
-        lines = [Line("daemon", True, f"answers at {socket}")]
+        lines = [Line("daemon", True, f"answers at {socket}{', SIMULATED' * status.simulated}")]
         lines += [Line(found.part, found.ok, found.detail, found.remedy) for found in findings]
+        if status.state == "fault" and all(line.ok for line in lines):
+            lines.append(
+                Line("last fault", False, status.message, "Once it is mended, run 'edgetone resume'.")
+            )
+        if not status.simulated:
+            failed = status.health.checked_at is not None and not status.health.check_passed
+            remedy = "Mend what failed, and run 'edgetone check' again." if failed else ""
+            lines.append(Line("daily check", not failed, last_check(status.health), remedy))
     wrong = dict.fromkeys(line.part for line in lines if not line.ok)
     if as_json:
         print_json({"ok": not wrong, "findings": lines})

@@ -25,7 +25,7 @@ class Narrator:
         self._resume_with = resume_with
         self._state: tuple[str, str] = ("running", "")
         self._place: object = None
-        self._advised: set[tuple[str, str]] = set()
+        self._cautioned: set[str] = set()
 
     def tell(self, status: Status) -> None:
         if (status.state, status.message) != self._state:
@@ -38,10 +38,10 @@ class Narrator:
             if place != self._place:
                 self._place = place
                 note(progress_line(progress))
-        for ear, result in status.record.ears.items() if status.record else ():
-            if (advice := result.reliability.advice) and (ear, advice) not in self._advised:
-                self._advised.add((ear, advice))
-                note(f"Advice, {ear} ear: {advice}")
+        for caution in _cautions(status.record) if status.record else ():
+            if caution not in self._cautioned:
+                self._cautioned.add(caution)
+                note(caution)
 
     def lost(self, error: Unreachable) -> None:
         if self._state[0] != "lost":
@@ -49,6 +49,14 @@ class Narrator:
             note(
                 f"Lost contact: {error}\nEvery answer so far is stored. Waiting for the daemon to come back."
             )
+
+
+def _cautions(record: ExamRecord) -> list[str]:
+    advice = {ear: result.reliability.advice for ear, result in record.ears.items()}
+    return [
+        *(f"Warning: {warning}" for warning in record.warnings),
+        *(f"Advice, {ear} ear: {text}" for ear, text in advice.items() if text),
+    ]
 
 
 def follow(socket: Path, exam: str, narrator: Narrator) -> ExamRecord:

@@ -54,9 +54,10 @@ class GuidedCalibration:
     def run(self) -> Calibrations:
         note(
             f"Calibrating the {self._earphone.name} on the {self._earphone.coupler} coupler.\n"
-            "Check the meter with its calibrator. Set it to Z (no weighting) and slow, and use its\n"
-            "third-octave filter if it has one. Fix the amplifier's gain where it will stay.\n"
-            "Each tone sounds until you type its reading, for a minute at most; Enter alone replays it.\n"
+            "- Check the meter with its calibrator. Set it to Z (no weighting) and slow, and use its "
+            "third-octave filter if it has one.\n"
+            "- Fix the amplifier's gain where it will stay.\n"
+            "- Each tone sounds until you type its reading, for a minute at most. Enter alone replays it.\n"
             "The tones' level is not known yet, and may be LOUD."
         )
         if not ask_yes("Are the earphones on nobody's head?"):
@@ -96,7 +97,7 @@ class GuidedCalibration:
         while (floor_dbfs := self._lowest_linear_dbfs(ear)) > LEAST_LINEAR_DBFS:
             note(
                 f"The {ear} output is not linear within {LINEAR_WITHIN_DB:g} dB from "
-                f"{LEVEL_DBFS + STEP_DB:g} to {LEAST_LINEAR_DBFS:g} dBFS. Look for a mistyped reading,\n"
+                f"{LEVEL_DBFS + STEP_DB:g} to {LEAST_LINEAR_DBFS:g} dBFS. Look for a mistyped reading, "
                 "a noisy room, the meter's range, or a limiter in the amplifier."
             )
             if not ask_yes("Measure it again?"):

@@ -1,6 +1,8 @@
 """What the commands print. Every line passes through `plain`, so users' text cannot drive the terminal."""
 
+import os
 import sys
+import textwrap
 from contextlib import suppress
 
 import click
@@ -19,8 +21,12 @@ def say(text: str = "") -> None:
 
 def note(text: str = "") -> None:
     """Progress or advice, on standard error. A terminal that has gone away ends nothing."""
+    lines = plain(text).split("\n")
     with suppress(OSError):
-        click.echo(plain(text), err=True)
+        if sys.stderr.isatty():
+            width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
+            lines = [textwrap.fill(line, width, subsequent_indent="  ") for line in lines]
+        click.echo("\n".join(lines), err=True)
 
 
 def print_json(struct: object) -> None:

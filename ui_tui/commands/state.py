@@ -3,10 +3,11 @@
 import math
 from pathlib import Path
 
-from firmware_app.protocol import GetStatus, Status
+from firmware_app.protocol import GetStatus, Health, Status
 from firmware_app.records.result import Progress
 from ui_tui.client import ask
 from ui_tui.commands.output import Failure, counted
+from ui_tui.commands.summary import local_time
 
 _STAGES = {"audiogram": "audiogram", "screen": "TEN screen", "edge": "edge search", "ptc": "Fast PTC"}
 
@@ -32,6 +33,12 @@ def state_line(status: Status) -> str:
         last = f" The last exam, {status.exam}, has {stored}." if status.exam else ""
         line = f"{status.state.capitalize()}.{last}"
     return f"{line} {status.message[:1].upper()}{status.message[1:]}".rstrip()
+
+
+def last_check(health: Health) -> str:
+    verdict = "passed" if health.check_passed else "FAILED"
+    last = f"{verdict} {local_time(health.checked_at)}" if health.checked_at else "never done"
+    return last if health.checked_today else f"{last}, due today"
 
 
 def progress_line(progress: Progress) -> str:
