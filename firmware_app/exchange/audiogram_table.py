@@ -5,6 +5,8 @@ under it, so that a block headed "Bone conduction" is never taken for air conduc
 threshold and cannot be placed is refused by row and column, never passed over.
 """
 
+import re
+
 from dsp.stimuli import Ear
 from firmware_app.exchange import cells
 from firmware_app.exchange.cells import Level
@@ -25,6 +27,7 @@ _STATUSES: dict[str, PointStatus] = {
     **dict.fromkeys(("at or below", "alwaysresponse"), "at_or_below"),
     **dict.fromkeys(("nr", "no response", "noresponse", "not heard"), "no_response"),
 }
+_OWNS_A_DEVICE = re.compile(r"aids?$|^ci$|^baha$")
 _NO_HEADER = (
     "the file is not an audiogram table, Noah XML or FHIR. A table needs a header such as "
     "'ear,250,500,1000' or 'ear,frequency,level', with commas, semicolons or tabs between the cells"
@@ -78,6 +81,8 @@ class _Reader:
     def finish(self) -> None:
         if self._layout is None:
             raise FormatError(_NO_HEADER)
+        if self._first_places and (footer := self._titles.spl_title):
+            raise FormatError(f"{footer} may mean that the levels above it are not in dB HL")
         odd = [level_db_hl for level_db_hl in self._first_places if level_db_hl % 5]
         if odd and len(self._first_places) - len(odd) >= 3 and set(odd) <= set(CODES_IN_RANGE):
             raise FormatError(
@@ -113,6 +118,7 @@ class _Reader:
 
     def _take_levels(self, row: Row, layout: Layout) -> None:
         source = self._source(row, layout)
+        self._titles.spl_title = ""
         if _is_summary(row, layout):
             return
         row.check_width(len(layout.columns))
@@ -148,6 +154,10 @@ class _Reader:
         """An empty patient or date is that of the row above, as in a spreadsheet's merged cells."""
         patient = " ".join(filter(None, (row.cell(column.number) for column in layout.patient_columns)))
         date = " ".join(filter(None, (row.cell(column.number) for column in layout.having("date"))))
+        first = layout.columns[0]
+        if not layout.patient_columns and first.role == "unknown" and first.label.unknown:
+            # Under a heading in another language, these may be names. Two people must not make one audiogram.
+            patient = row.cells[0] if label(row.cells[0]).unknown and not cells.is_level(row.cells[0]) else ""
         above = self._source_above
         if above is None or patient not in ("", above.patient):
             above = Source(self._titles.patient, self._titles.date)
@@ -162,6 +172,14 @@ class _Reader:
         for column in layout.descriptions:
             text = row.cell(column.number)
             found = label(text)
+            if (
+                column.role == "other"
+                and cells.flag(text)
+                and _OWNS_A_DEVICE.search(cells.plain(column.heading))
+            ):
+                raise _refusal(
+                    row, column, "cannot tell whether it was worn in the test. Use a column 'aided'"
+                )
             if _names_other_curve(column, text):
                 self._collector.skip(f"{row.place(column.number, column.heading)} says {quoted(text)}")
                 if column.role == "kind":

@@ -1,5 +1,6 @@
 """A user's file as bytes and as text, within the size limits."""
 
+import re
 from itertools import islice
 from pathlib import Path
 
@@ -40,6 +41,7 @@ def decode(data: bytes) -> str:
     if match is None:
         raise FormatError("the file is not text in UTF-8, UTF-16 or Windows-1252: save it as UTF-8")
     text = str(match).replace("\ufeff", "").replace("\0", "")
+    text = re.sub(r"(?m)^```\w*", "", text)  # The fence around a table that was copied from a chat.
     if not text.strip():
         raise FormatError("the file is empty")
     return text

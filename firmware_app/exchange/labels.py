@@ -31,35 +31,37 @@ _VOCABULARY = {
     "status": "status",
     "ear": "ear ears side earside laterality ohr seite oreille oido oor",
     "freq": "freq freqs frequency frequencies frequenz frequence frecuencia f hz khz",
-    "level": "level levels threshold thresholds thr thresh htl db dbhl hl value result intensity pegel "
+    "level": "level levels threshold thresholds thr thresh htl db dbhl hl value values result results "
+    "intensity pegel "
     "schwelle horschwelle seuil umbral",
     "kind": "conduction type transducer condition curve pathway route mode unit units",
     "patient": "patient subject participant listener client person mrn seqn pid pat subj",
     "id": "id identifier number no nummer",
     "name": "name surname first last forename vorname nachname",
-    "date": "date datum fecha datetime timestamp visit session",
+    "date": "date datum fecha datetime timestamp visit session year",
     "aside": "examiner tester audiologist technician operator clinician initials clinic site birth born dob "
     "age sex gender calibration calibrated printed exported created audiometer serial",
-    "filler": "hearing pure tone puretone audiogram audiometry test tested exam measurement measured of in at "
-    "and the aural x t",
+    "note": "note notes comment comments remark remarks bemerkung",
+    "filler": "hearing pure tone puretone audiogram audiometry test tested exam measurement measured "
+    "of in at and the aural x t",
 }
 _MEANINGS = {word: meaning for meaning, words in _VOCABULARY.items() for word in words.split()}
 OTHER_CURVES = frozenset(("bone", "aided", "other"))
-_UNMISTAKABLE = frozenset(
-    (
-        "bone",
-        "knochenleitung",
-        "osseuse",
-        "osea",
-        "aided",
-        "soundfield",
-        "freifeld",
-        "loudspeaker",
-        "spl",
-        "ucl",
-    )
-)
-"""These name another curve even in a sentence, where `BC` may be initials and `speech` part of a name."""
+_UNMISTAKABLE = {
+    "bone",
+    "bc",
+    "knochenleitung",
+    "osseuse",
+    "osea",
+    "aided",
+    "soundfield",
+    "freifeld",
+    "spl",
+    "ucl",
+}
+"""These name another curve even in a sentence. There `speech` or `ten` may mean anything."""
+_INSTITUTIONS = {"hospital", "clinic", "centre", "center", "university", "canada"}
+"""In their names and addresses, `BC` and `bone` name no curve."""
 
 _PHRASES = (
     (r"(sound|free) ?field", "soundfield"),
@@ -67,6 +69,8 @@ _PHRASES = (
     (r"with (hearing )?aids?", "aided"),
     (r"(not|non|un|no|without) ?mask(ed|ing)?", "unmasked"),
     (r"no ?response", "nr"),
+    (r"(tested|measured|taken) on", "date"),
+    (r"^hearing loss(?! type)", "level"),
     (r"b ?[78][12](?!\d)", "bone"),
     (r"(tdh|hda|dd|er|eartone) ?\d+[a-z]?\d?", "earphone"),
     (r"([ab]) c", r"\1c"),
@@ -125,6 +129,8 @@ def _label(text: str) -> Label:
     known = {word for word in words if word in _MEANINGS}
     unknown = not known.issuperset(words) or bool(freqs_hz and not freq_hz)
     sure = known & _UNMISTAKABLE if unknown else known
+    if not _INSTITUTIONS.isdisjoint(words):
+        sure -= {"bc", "bone"}
     return Label(
         frozenset(_MEANINGS[word] for word in known) - {"filler"},
         freq_hz,

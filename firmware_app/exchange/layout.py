@@ -56,7 +56,10 @@ class Layout:
         curves = self.levels + self.having("other")
         if not self.is_wide:
             return bool(curves and self.having("freq"))
-        headings = [column.heading for column in curves if column.label.freq_hz in AUDIOMETRIC_FREQS_HZ]
+        usual = [column for column in curves if column.label.freq_hz in AUDIOMETRIC_FREQS_HZ]
+        headings = [
+            column.heading for column in (curves if self.having("ear") else usual) if column.label.freq_hz
+        ]
         if not any(map(cannot_be_level, headings)) and "khz" not in plain(self.columns[0].heading):
             return False
         return len(headings) > 1 or bool(self.having("ear")) or any(column.label.ear for column in curves)
@@ -184,6 +187,8 @@ def _role(heading: str, found: Label, is_wide: bool) -> Role:
         return "other"
     if found.says("date") and not found.ear:
         return "date"
+    if found.says("note") and not has_freq:
+        return "unknown"
     if found.unknown:
         return "patient" if found.says("id") and not has_freq else "unknown"
     if found.says("patient", "id", "name"):

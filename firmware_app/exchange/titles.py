@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 from dsp.stimuli import Ear
-from firmware_app.exchange.cells import flag
+from firmware_app.exchange.cells import flag, plain
 from firmware_app.exchange.errors import quoted
 from firmware_app.exchange.labels import OTHER_CURVES, label
 from firmware_app.exchange.table import Row
@@ -27,6 +27,8 @@ class Titles:
         self.curve_ear: Ear | None = None
         """The ear that `other_curves` was said of, if it was said of only one."""
         self.curve_title = ""
+        self.spl_title = ""
+        """A line that names dB SPL, until a row stands under it. As a footer, it means the rows above."""
         self.sure = True
         """False where the title is a sentence, or may have run out: its rows are refused, not skipped."""
 
@@ -61,6 +63,8 @@ class Titles:
         if found.other_curves:
             self.other_curves, self.curve_ear = found.other_curves, found.ear
             self.curve_title = f"{quoted(title)} in row {row.number}"
+            if "spl" in plain(title) and not found.says("masker", "masked"):
+                self.spl_title = self.curve_title
             self.sure = not found.unknown and not found.says("air", "unaided")
         elif is_about_curve and found.says("unaided"):
             self.other_curves -= {"aided"}

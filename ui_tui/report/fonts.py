@@ -4,6 +4,7 @@ matplotlib brings DejaVu Sans, which covers Latin, Greek, Cyrillic, Hebrew and A
 the system's fonts. A character that no font has is spelled as its code point, so that no name loses a part.
 """
 
+import logging
 import re
 import unicodedata
 from functools import cache
@@ -16,6 +17,9 @@ FAMILY = "DejaVu Sans"
 _UNITS = 1000
 _WORD = re.compile(r"\S+(?: (?:Hz|dB|HL|SPL|s)\b\S*)*")
 """A figure stays on one line with its unit."""
+
+# A borrowed font may have no bold. matplotlib would say so on the terminal, across the console's screen.
+logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)
 
 
 @cache

@@ -30,14 +30,16 @@ _SMALL_PT = 6.5
 
 def write_pdf(record: ExamRecord) -> bytes:
     fonts = Fonts(msgspec.json.encode(record).decode())
-    # Type 42 keeps the text searchable. The default style keeps a user's matplotlibrc out of the report.
-    style = {"pdf.fonttype": 42, "font.family": fonts.families, "hatch.linewidth": 0.4}
+    # Type 42 is the better for searching, but matplotlib mislabels a system's OpenType fonts in it.
+    font_type = 42 if len(fonts.families) == 1 else 3
+    style = {"pdf.fonttype": font_type, "font.family": fonts.families, "hatch.linewidth": 0.4}
     metadata = {
         "Title": " - ".join([*wording.marks(record), f"Dead-region report, {record.patient}"]),
         "Creator": f"Edgetone {record.version}",
         "CreationDate": None,
     }
     file = io.BytesIO()
+    # The default style keeps a user's matplotlibrc out of the report.
     with matplotlib.style.context(["default", style]):
         draw_page(record, fonts).savefig(file, format="pdf", metadata=metadata)
     return file.getvalue()
