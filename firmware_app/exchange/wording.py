@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from dsp.stimuli import EARS, Ear
-from firmware_app.records.result import OUTCOME_TITLES, EarResult, Estimate, ExamRecord
+from firmware_app.records.result import OUTCOME_TITLES, EarResult, Estimate, ExamRecord, Reliability
 
 DISCLAIMER = "Research software, not a certified medical device."
 
@@ -28,6 +28,19 @@ def outcome_title(record: ExamRecord, result: EarResult) -> str:
 
 def interval(estimate: Estimate) -> str:
     return f"90% interval {estimate.low_hz} to {estimate.high_hz} Hz"
+
+
+def reliability_facts(reliability: Reliability) -> list[str]:
+    facts = []
+    if reliability.catch_trials:
+        facts.append(f"false alarms {reliability.false_alarms}/{reliability.catch_trials}")
+    if reliability.easy_trials:
+        facts.append(f"easy missed {reliability.missed_easy}/{reliability.easy_trials}")
+    if reliability.spread_db is not None:
+        facts.append(f"spread {reliability.spread_db:.0f} dB")
+    if reliability.retest_shift_db is not None:
+        facts.append(f"retest {abs(reliability.retest_shift_db):.0f} dB")
+    return facts
 
 
 def moment(text: str) -> datetime | None:

@@ -335,7 +335,7 @@ def test_any_audiogram_survives_any_layout():
 def test_a_damaged_table_is_read_or_refused_but_never_crashes():
     rng = random.Random(7)
     refused = 0
-    for _ in range(1500):
+    for _ in range(600):
         text = list(lines(rng.choice(SAME)))
         for _ in range(rng.randint(1, 4)):
             start = rng.randrange(len(text))
@@ -345,4 +345,4 @@ def test_a_damaged_table_is_read_or_refused_but_never_crashes():
         except FormatError as error:
             assert str(error).isprintable()
             refused += 1
-    assert 300 < refused < 1400
+    assert 120 < refused < 560

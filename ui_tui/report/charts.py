@@ -75,10 +75,15 @@ def draw_audiogram(axes: Axes, ear: Ear, result: EarResult, points: Audiogram) -
     axes.plot(
         [p.freq_hz for p in result.audiogram], joined_db_hl, color=COLOURS[ear], linewidth=1.1, zorder=4
     )
-    if curve := result.threshold_curve:
+    heard_hz = [point.freq_hz for point in result.audiogram if point.status != "no_response"]
+    if (curve := result.threshold_curve) and heard_hz:
+        # Beyond the last tone that was heard, the curve is only the model's guess.
+        known = [heard_hz[0] <= round(freq_hz) <= heard_hz[-1] for freq_hz in curve.freq_hz]
         spans = list(zip(curve.level_db_hl, curve.sd_db, strict=True))
         upper, lower = [level - sd for level, sd in spans], [level + sd for level, sd in spans]
-        axes.fill_between(curve.freq_hz, upper, lower, color=COLOURS[ear], alpha=0.15, linewidth=0, zorder=3)
+        axes.fill_between(
+            curve.freq_hz, upper, lower, known, color=COLOURS[ear], alpha=0.15, linewidth=0, zorder=3
+        )
     for point in result.audiogram:
         _draw_point(axes, ear, point, bottom_db_hl - 10)
     if not result.audiogram:
@@ -140,7 +145,9 @@ def region_style(ear: Ear) -> dict[str, Any]:
 
 
 def has_tuning(result: EarResult) -> bool:
-    return result.search is not None or result.ptc is not None
+    sweeps = result.ptc.sweeps if result.ptc else ()
+    fitted = result.search is not None and bool(result.search.tuning_curve.freq_hz)
+    return fitted or any(sweep.used and sweep.track.freq_hz for sweep in sweeps)
 
 
 def draw_tuning(axes: Axes, ear: Ear, result: EarResult) -> None:

@@ -42,7 +42,8 @@ def facts(page: Flow, record: ExamRecord) -> None:
         f"{calibrated:%Y-%m-%d}" if calibrated else record.calibrated_at or _UNRECORDED, "Calibrated"
     )
     limits = f"{ceiling.tone_db_hl:g} dB HL, {ceiling.noise_db_spl:g} dB SPL"
-    how.paragraph(f"{limits}; {record.dose_percent:.1f}% of daily dose", "Ceilings")
+    dose = f"; {record.dose_percent:.1f}% of daily dose" if record.dose_percent else ""
+    how.paragraph(limits + dose, "Ceilings")
     page.join([who, how])
     if record.warnings:
         page.heading("Warnings")
@@ -51,7 +52,7 @@ def facts(page: Flow, record: ExamRecord) -> None:
 
 def _date_and_time(text: str) -> str:
     moment = wording.moment(text)
-    return f"{moment:%Y-%m-%d %H:%M %Z}" if moment else text or _UNRECORDED
+    return f"{moment.astimezone():%Y-%m-%d %H:%M %Z}" if moment else text or _UNRECORDED
 
 
 def finding(flow: Flow, record: ExamRecord, ear: Ear, result: EarResult) -> None:
@@ -113,7 +114,7 @@ def evidence(flow: Flow, result: EarResult) -> None:
     if search := result.search:
         flow.gap(0.55)
         text = f"{search.scored_trials} scored trials, {_signal(search)}."
-        if result.edge and result.published_edge_hz:
+        if result.edge and result.published_edge_hz not in (None, result.edge.estimate_hz):
             text += f" The published model puts the edge at {result.published_edge_hz} Hz."
         elif not result.edge:
             text += " The fitted curve is evidence only: no edge is reported."
@@ -141,22 +142,15 @@ def _signal(test: Search | Ptc) -> str:
 
 
 def _ptc(ptc: Ptc) -> str:
-    tip = f"tip at {ptc.tip_hz} Hz" if ptc.tip_hz else "no clear tip"
+    if not ptc.tip_hz:
+        return f"{_signal(ptc)}. {ptc.note or 'No clear tip.'}"
     estimators = (("moving average", ptc.moving_average_tip_hz), ("quadratic", ptc.quadratic_tip_hz))
-    others = ", ".join(f"{name} {tip_hz} Hz" for name, tip_hz in estimators if tip_hz and ptc.tip_hz)
-    return f"{tip}{f' ({others})' if others else ''}, {_signal(ptc)}. {ptc.note}"
+    others = ", ".join(f"{name} {tip_hz} Hz" for name, tip_hz in estimators if tip_hz)
+    return f"tip at {ptc.tip_hz} Hz{f' ({others})' if others else ''}, {_signal(ptc)}. {ptc.note}"
 
 
 def _reliability(reliability: Reliability) -> str:
-    parts = []
-    if reliability.catch_trials:
-        parts.append(f"false alarms {reliability.false_alarms}/{reliability.catch_trials}")
-    if reliability.easy_trials:
-        parts.append(f"easy tones missed {reliability.missed_easy}/{reliability.easy_trials}")
-    if reliability.spread_db is not None:
-        parts.append(f"spread {reliability.spread_db:.1f} dB")
-    if reliability.retest_shift_db is not None:
-        parts.append(f"retest shift {reliability.retest_shift_db:.0f} dB")
+    parts = wording.reliability_facts(reliability)
     if reliability.median_response_s is not None:
         parts.append(f"median answer {reliability.median_response_s:.1f} s")
     return f"{', '.join(parts) or 'too few trials to judge'}. {reliability.advice}".strip()
