@@ -5,6 +5,7 @@ from concurrent.futures import Future
 from pathlib import Path
 from typing import ClassVar
 
+from textual import events
 from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.message import Message
@@ -18,7 +19,8 @@ from ui_tui.screens.page import Page
 from ui_tui.screens.questions import Confirm
 from ui_tui.screens.result import ResultScreen
 from ui_tui.terminal import Terminal
-from ui_tui.widgets.bars import STOP_KEY, STOP_KEY_NAME
+from ui_tui.type_ahead import TypeAhead
+from ui_tui.widgets.bars import STOP_KEY, STOP_KEY_NAME, key
 
 
 class ConsoleApp(App[None]):
@@ -33,15 +35,16 @@ class ConsoleApp(App[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding(STOP_KEY, "silence", show=False, priority=True),
         Binding("ctrl+c,ctrl+q", "leave", show=False, priority=True),
+        key("q", "end_demo", "Quit"),
     ]
 
     class Changed(Message):
         pass
 
-    class Silenced(Message):
-        def __init__(self, error: BaseException | None) -> None:
+    class Stopping(Message):
+        def __init__(self, reply: Future[Status]) -> None:
             super().__init__()
-            self.error = error
+            self.reply = reply
 
     def __init__(self, link: Link, true_edge_hz: float | None = None) -> None:
         super().__init__(driver_class=Terminal)
@@ -50,7 +53,9 @@ class ConsoleApp(App[None]):
         self.link = link
         self.true_edge_hz = true_edge_hz
         self.examiner = ""
+        self.stop_warning = ""
         self.folders = {"audiograms": Path.cwd(), "reports": Path.cwd()}
+        self.type_ahead = TypeAhead(self, super().on_event)
         self._change_pending = threading.Event()
 
     @property
@@ -64,33 +69,47 @@ class ConsoleApp(App[None]):
         if self.true_edge_hz is not None:
             self.push_screen(LiveScreen())
         self.link.open(self._announce_change)
+        self.run_worker(self.type_ahead.run())
+
+    async def on_event(self, event: events.Event) -> None:
+        typed = isinstance(event, events.Paste) or (isinstance(event, events.Key) and event.key != STOP_KEY)
+        if typed and not event.is_forwarded:
+            self.type_ahead.waiting.put_nowait(event)
+        else:
+            await super().on_event(event)
 
     def on_unmount(self) -> None:
         self.link.close()
 
     def on_console_app_changed(self) -> None:
         self._change_pending.clear()
-        if isinstance(self.screen, Page):
-            self.screen.redraw()
+        if not self.link.trouble and self.status.state != "running":
+            self.stop_warning = ""
+        self._redraw()
 
-    def on_console_app_silenced(self, message: Silenced) -> None:
-        if isinstance(self.screen, Page):
-            if message.error:
-                self.screen.complain(f"NOT STOPPED. Take the headphones off the patient: {message.error}")
-            else:
+    def on_console_app_stopping(self, message: Stopping) -> None:
+        """Until the daemon has confirmed the silence, every screen says that it has not."""
+        reply = message.reply
+        if not reply.done():
+            self.stop_warning = "STOPPING. If the sound goes on, take the headphones off the patient."
+        elif error := reply.exception():
+            self.stop_warning = f"NOT STOPPED. Take the headphones off the patient: {error}"
+        else:
+            self.stop_warning = ""
+            if isinstance(self.screen, Page):
                 self.screen.say("Stopped: the sound is off.")
+        self._redraw()
 
     def action_silence(self) -> None:
         """Any thread may call this."""
-
-        def report(reply: Future[Status]) -> None:
-            self.post_message(self.Silenced(reply.exception()))
-
-        self.link.send(Stop(), Status).add_done_callback(report)
+        reply = self.link.send(Stop(), Status)
+        self.post_message(self.Stopping(reply))
+        reply.add_done_callback(lambda _: self.post_message(self.Stopping(reply)))
 
     def action_leave(self) -> None:
         """Ctrl+C is also the key of someone who wants the sound to end, so say that it would not."""
-        if self.status.state != "running" or self.link.trouble or self.screen.has_class("leaving"):
+        sounding = self.status.state == "running" and not self.link.trouble and self.true_edge_hz is None
+        if not sounding or self.screen.has_class("leaving"):
             self.exit()
             return
         question = Confirm(
@@ -99,6 +118,12 @@ class ConsoleApp(App[None]):
             "Close the console",
         )
         self.push_screen(question.add_class("leaving"), lambda agreed: self.exit() if agreed else None)
+
+    def action_end_demo(self) -> None:
+        self.exit()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "end_demo" or self.true_edge_hz is not None
 
     def follow(self, exam: str | None = None) -> None:
         """Leaves every screen but the home for the live view of the exam."""
@@ -111,6 +136,10 @@ class ConsoleApp(App[None]):
             self.follow(record.exam)
         else:
             self.push_screen(ResultScreen(record))
+
+    def _redraw(self) -> None:
+        if isinstance(self.screen, Page):
+            self.screen.redraw()
 
     def _announce_change(self) -> None:
         """However fast the statuses come, one redraw is waiting at most."""

@@ -13,7 +13,7 @@ from ui_tui.client import Refused
 from ui_tui.console import ConsoleApp
 from ui_tui.link import Link
 
-PATIENCE_S = 90.0
+PATIENCE_S = 150.0
 
 
 class ScriptedLink(Link):
@@ -57,29 +57,32 @@ class Technician:
         return "\n".join(strip.text.rstrip() for strip in self.app.screen._compositor.render_strips())
 
     async def press(self, *keys):
-        """Pilot's own `press` waits for the process to fall idle, which on a busy machine takes a second."""
+        """In one burst, as a fast typist's keys reach a busy Pi."""
         for key in keys:
-            self.app.post_message(_key_event(key))
-            await self.settle()
+            await self.app.on_event(_key_event(key))
+        await self.until(
+            lambda: self.app.type_ahead.waiting._unfinished_tasks == 0 or self.app._exit, "the keys' end"
+        )
 
     async def type(self, text):
         await self.press(*text)
 
-    async def settle(self):
-        for _ in range(3):
-            await self.pilot._wait_for_screen()
-
-    async def until(self, condition, what="the condition"):
-        deadline = time.monotonic() + PATIENCE_S
+    async def until(self, condition, what="the condition", patience_s=PATIENCE_S):
+        tick_s, deadline = 0.01, time.monotonic() + patience_s
         while not (found := condition()):
-            assert time.monotonic() < deadline, f"never saw {what}:\n{self.screen}"
-            await asyncio.sleep(0.02)
+            broken = self.app.return_code or "error of its own" in self.screen
+            assert time.monotonic() < deadline and not broken, f"never saw {what}:\n{self.screen}"
+            await asyncio.sleep(tick_s := min(tick_s * 1.5, 0.2))
         return found
 
     async def sees(self, *texts):
         """Waits until the screen holds all the texts, wherever its lines break."""
-        await self.until(lambda: all(text in " ".join(self.screen.split()) for text in texts), repr(texts))
-        await self.settle()
+
+        def seen():
+            words = " ".join(self.screen.split())
+            return all(text in words for text in texts)
+
+        await self.until(seen, repr(texts))
 
 
 def _key_event(key):

@@ -97,7 +97,11 @@ FINDINGS = (
 
 def link(status=IDLE, record=None, trouble=""):
     def listed(request):
-        exams = [e for e in EXAMS if request.search in e.patient and request.patient in (None, e.patient)]
+        exams = [
+            e
+            for e in EXAMS
+            if request.search.lower() in e.patient.lower() and request.patient in (None, e.patient)
+        ]
         return protocol.Exams(tuple(exams[request.offset :]), len(exams))
 
     def patient(request):
@@ -152,6 +156,7 @@ SCENES = {
     "intake": Scene("n P - 1 0 4 down A B down down", "is remembered"),
     "intake-high-ceiling": Scene("n P 7 up up 1 0 5 ctrl+n", "Allow sounds above"),
     "thresholds": Scene(f"{_TO_GRID} {_TYPED}", "2 points given"),
+    "file": Scene(f"{_TO_GRID} f", "Type a path"),
     "thresholds-earlier": Scene(f"{_TO_GRID} e", "which exam?"),
     **{
         f"instructions-{task}": Scene("r", "patient: 1 of", _instructing(stage))
@@ -193,8 +198,7 @@ SCENES = {
 async def staged(scene):
     daemon = link(scene.status, scene.record, scene.trouble)
     async with console(daemon, scene.size, scene.true_edge_hz) as technician:
-        technician.app.folders = dict.fromkeys(technician.app.folders, Path("/home/clinic"))
+        technician.app.folders = dict.fromkeys(technician.app.folders, Path("/clinic/files"))
         await technician.press(*scene.keys.split())
         await technician.sees(scene.ready)
-        await technician.pilot.pause()
         yield technician

@@ -2,12 +2,12 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
-from itertools import accumulate, pairwise
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise, takewhile
 
 from rich.text import Text
 
-from firmware_app.records.result import Curve, EarResult, Estimate
+from firmware_app.records.result import Curve, EarResult, Estimate, TrialRow
 from ui_tui.charts.canvas import FAINT, MARGIN, Canvas, FreqAxis, Plot, interpolate
 
 _CURVE = "bright_cyan"
@@ -25,20 +25,23 @@ def search_chart(width: int, height: int, result: EarResult, interim: Estimate |
     search = result.search
     if search is None or height < 10 or width < 24:
         return []
+    fitted = search.tuning_curve
+    tip_db_spl = min(fitted.values, default=search.signal_db_spl)
     trials = [
         (row.masker_hz, row.masker_db_spl, row.heard)
-        for row in result.trials
-        if row.stage == "edge" and row.purpose in ("scored", "easy")
+        for row in _latest_run(result.trials)
+        if search.scored_trials and row.purpose in ("scored", "easy")
         if row.masker_hz is not None and row.masker_db_spl is not None
+        # An easy trial that was heard far under the curve says nothing, and would flatten the picture.
+        if not (row.purpose == "easy" and row.heard and row.masker_db_spl < tip_db_spl - 10)
     ]
-    fitted = search.tuning_curve
     canvas = Canvas(width, height - 2)
     belief_rows = max(2, (height - 5) // 4)
     plot = _masker_plot(
         canvas,
         height - 5 - belief_rows,
         [search.signal_hz, *fitted.freq_hz, *(trial[0] for trial in trials), *_likely_hz(search.belief)],
-        [min(fitted.values, default=search.signal_db_spl), search.signal_db_spl, *(t[1] for t in trials)],
+        [tip_db_spl, search.signal_db_spl, *(t[1] for t in trials)],
     )
     plot.line(fitted.freq_hz, fitted.values, _CURVE)
     answers: dict[tuple[int, int], set[bool]] = defaultdict(set)
@@ -108,6 +111,13 @@ def _masker_plot(canvas: Canvas, rows: int, freqs_hz: Sequence[float], levels_db
     label_step_db = 10 * math.ceil(-plot.step_db * 1.9 / 10)
     plot.frame(range(top_db, bottom_db - 1, -label_step_db))
     return plot
+
+
+def _latest_run(trials: Sequence[TrialRow]) -> Iterator[TrialRow]:
+    """A search opens with practice, so trials before the last practice belong to one that was repeated."""
+    return takewhile(
+        lambda row: row.purpose != "practice", (t for t in reversed(trials) if t.stage == "edge")
+    )
 
 
 def _likely_hz(belief: Curve) -> list[float]:

@@ -3,9 +3,11 @@
 import random
 from typing import ClassVar, NamedTuple
 
+from rich.table import Table
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import BindingType
+from textual.widgets import Static
 
 from dsp.stimuli import EARS, OTHER, Ear
 from firmware_app.protocol import LogCheck, PlayCheck, SetLights, Status
@@ -32,9 +34,9 @@ def _earphone(ear: Ear, number: int) -> _Step:
         "Nowhere": "Check the plug and the lead, then use Diagnose.",
         "Right ear only": "",
         "Left ear only": "",
-        "Both ears": "The channels are mixed. Check the plug and any adapter.",
+        "Both ears": "In both ears. Check the plug and any adapter.",
     }
-    answers[f"{OTHER[ear].capitalize()} ear only"] = "Right and left are swapped: red goes on the right ear."
+    answers[f"{OTHER[ear].capitalize()} ear only"] = "Swapped with the other. Red goes on the right ear."
     return _Step(
         f"{ear} earphone", f"Sound {number} of 2: three beeps. Where did you hear them?", answers, ear=ear
     )
@@ -58,7 +60,7 @@ def _steps(status: Status, rng: random.Random) -> list[_Step]:
         steps.append(
             _Step("lights", "Is every light on the box lit?", {"No": "Check the lights' wiring.", "Yes": ""})
         )
-    answers = {"No": "Replace the worn part, and calibrate if it is an earphone or a cushion.", "Yes": ""}
+    answers = {"No": "Replace the part. A new earphone needs calibrating.", "Yes": ""}
     return [*steps, _Step("leads", "Are the leads, plugs and cushions clean and whole?", answers)]
 
 
@@ -76,7 +78,7 @@ class CheckScreen(Page[None]):
         self._step: _Step | None = None
         self._logged = False
         self._presses = self.status.health.presses
-        self._list = Words(id="checklist")
+        self._list = Static(id="checklist")
         self._question = Words(classes="question")
         self._answers = Rows(id="answers")
         self._examiner = Line(self.console.examiner, id="examiner", max_length=MAX_NAME_CHARS)
@@ -104,9 +106,12 @@ class CheckScreen(Page[None]):
         pressed = {name for name, count in presses.items() if count > self._presses.get(name, 0)}
         self._presses = presses
         if self._step and self._step.button and pressed:
-            wrong = "The other button answered: the buttons are swapped or shorted."
+            wrong = "The other one answered: swapped or shorted wires."
             self._answer("" if pressed == {self._step.button} else wrong)
-        self._list.show(Text("\n").join(map(self._line, self._steps)))
+        table = Table.grid(padding=(0, 2))
+        for step in self._steps:
+            table.add_row(*self._row(step))
+        self._list.update(table)
 
     def on_input_submitted(self) -> None:
         self.console.examiner = self._examiner.value.strip()
@@ -128,15 +133,15 @@ class CheckScreen(Page[None]):
         if self._step and self._step.ear:
             await self.command(PlayCheck(self._step.ear))
 
-    def _line(self, step: _Step) -> Text:
+    def _row(self, step: _Step) -> tuple[Text, Text, Text]:
         remedy = self._remedies.get(step.item)
         name = f"{step.button.upper()} button" if step.button else step.item.capitalize()
         if remedy is None:
             # Naming the earphone that sounds would put the answer in the technician's mouth.
-            return Text(f"        {'Earphone' if step.ear else name}")
+            return Text("--".ljust(6)), Text("Earphone" if step.ear else name), Text()
         if remedy:
-            return Text.assemble(("FAILED  ", "bold yellow"), f"{name}: {remedy}")
-        return Text.assemble(("ok      ", "bright_green"), name)
+            return Text("FAILED", "bold yellow"), Text(name), Text(remedy)
+        return Text("ok".ljust(6), "bright_green"), Text(name), Text()
 
     def _answer(self, remedy: str) -> None:
         assert self._step

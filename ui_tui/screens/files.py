@@ -32,15 +32,16 @@ class FileScreen(Page[Entry]):
     """The list holds the names that begin with what is typed."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        key("up", "move(-1)", "Choose", "↑↓"),
-        key("down", "move(1)"),
+        key("up", "move(-1)", "Choose", "↑↓", first=True),
+        key("down", "move(1)", first=True),
         key("ctrl+f", "read_folder", "Read a whole FHIR folder"),
     ]
 
     heading = "Load an audiogram"
 
-    def __init__(self) -> None:
+    def __init__(self, patient: str) -> None:
         super().__init__()
+        self._patient = patient
         self._path = Line(id="path", classes="long")
         self._path.select_on_focus = False
         self._rows = Rows(id="names")
@@ -50,7 +51,7 @@ class FileScreen(Page[Entry]):
 
     def body(self) -> ComposeResult:
         yield Words(
-            "Type a path, or choose from the list. CSV, TSV, Noah XML, FHIR and JSON are read.",
+            "Type a path, or choose from the list: CSV, TSV, Noah XML, FHIR or JSON.",
             classes="paragraph",
         )
         yield row("Path", self._path)
@@ -109,8 +110,15 @@ class FileScreen(Page[Entry]):
         entries = await off_loop(lambda: read_entries(read_file(path)))
         self.say("")
         self.console.folders["audiograms"] = path.parent
+        entries.sort(key=lambda entry: entry.patient.casefold() != self._patient.casefold())
         index = 0
         if len(entries) > 1 or entries[0].caution:
-            index = await self.ask_user(Pick("Which audiogram?", "", [entry.label for entry in entries]))
+            index = await self.ask_user(
+                Pick(
+                    "Which audiogram?",
+                    f"This exam is for {self._patient}.",
+                    [entry.label for entry in entries],
+                )
+            )
         if index is not None:
             self.close(entries[index])

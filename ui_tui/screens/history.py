@@ -37,7 +37,7 @@ class HistoryScreen(Page[None]):
     """Exams are fetched a page at a time, as the cursor nears the end of those in hand."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        key("down", "to_list", "To the list, to compare, export or delete"),
+        key("down", "to_list", "To the list, to compare, export or delete", first=True),
         key("c", "compare", "Compare"),
         key("e", "export", "Export"),
         key("d", "delete", "Delete patient"),

@@ -10,7 +10,7 @@ from textual.containers import VerticalScroll
 
 from dsp.stimuli import DEFAULT_CEILING_DB, EARS, Ceiling, Ear
 from firmware_app.exchange import FormatError, cells
-from firmware_app.protocol import GetPatient, Patient, Start, Status
+from firmware_app.protocol import Exams, GetPatient, ListExams, Patient, Start, Status
 from firmware_app.records.audiogram import Audiograms
 from firmware_app.records.request import MAX_NAME_CHARS, TESTS, ExamRequest, Intake, Method, Test
 from ui_tui import phrases
@@ -127,9 +127,7 @@ class IntakeScreen(Page[None]):
 
     async def _look_up(self, patient: str) -> Patient:
         known = await self.console.link.ask(GetPatient(patient), Patient) if patient else Patient(0, None)
-        self._known.show(
-            (phrases.count(known.exams, "earlier exam") if known.exams else "new") * bool(patient)
-        )
+        self._known.show(await self._acquaintance(patient, known) if patient else "")
         ceiling = known.ceiling or Ceiling()
         if ceiling != self._offered:
             # A figure that the technician typed stays; one that was only offered follows the patient.
@@ -143,6 +141,14 @@ class IntakeScreen(Page[None]):
             self._offered = ceiling
             self.say(f"This patient's ceiling is remembered: {spelled(ceiling)}." * bool(known.ceiling))
         return known
+
+    async def _acquaintance(self, patient: str, known: Patient) -> str:
+        """An ID in other capitals would start a second history for the same person."""
+        if known.exams:
+            return phrases.count(known.exams, "earlier exam")
+        similar = await self.console.link.ask(ListExams(patient, limit=20), Exams)
+        twins = [exam.patient for exam in similar.exams if exam.patient.casefold() == patient.casefold()]
+        return f"new: did you mean {twins[0]}?" if twins else "new"
 
     def _request(self) -> ExamRequest:
         if not self._patient.value.strip():

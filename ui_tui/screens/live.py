@@ -50,9 +50,10 @@ class LiveScreen(Page[None]):
         key("right", "next_card"),
         key("left", "previous_card", "Previous"),
         key("space", "pause", "Pause"),
-        key("space", "resume", "Resume"),
-        key("space", "skip", "Begin now"),
-        key("space", "begin"),
+        # Not Space: pressed just after the patient has stopped the sound, it would bring the sound back.
+        key("enter", "resume", "Resume"),
+        key("b", "skip", "Begin now"),
+        key("b", "begin"),
         key("c", "ceiling", "Ceiling"),
         key("r", "repeat", "Repeat"),
         key("i", "instruct", "Instruct"),
@@ -181,7 +182,11 @@ class LiveScreen(Page[None]):
             return
         stages = _repeatable(record, progress)
         rows = [f"{ear.capitalize()} ear: {phrases.STAGES[stage]}" for ear, stage in stages]
-        rows[0] += " (the practice)" if progress.practice else " (under way)"
+        if not stages:
+            self.complain("Nothing has been done yet that could be repeated.")
+            return
+        if stages[0] == (progress.ear, progress.stage):
+            rows[0] += " (the practice)" if progress.practice else " (under way)"
         text = (
             "It starts afresh, practice included. Its answers so far, and those of the ear's later stages, "
             "no longer count."
@@ -268,7 +273,7 @@ def _alert(status: Status, result: EarResult) -> Text:
     lines = []
     if status.state == "fault":
         lines.append(
-            Text(f"{plain(status.message)}\nThe answers are kept. Mend it, then press Space.", "bold yellow")
+            Text(f"{plain(status.message)}\nThe answers are kept. Mend it, then press Enter.", "bold yellow")
         )
     elif status.state == "paused":
         lines.append(Text(plain(status.message) or "Paused.", "bold yellow"))
@@ -292,8 +297,8 @@ def _cue(status: Status) -> str:
 
 def _repeatable(record: ExamRecord, progress: Progress) -> list[tuple[Ear, Test]]:
     """The stage under way, then those that have been done."""
-    stages = [(progress.ear, progress.stage)]
+    stages: list[tuple[Ear, Test]] = []
     for ear, result in record.ears.items():
         done = {trial.stage for trial in result.trials} | ({"ptc"} if result.ptc else set())
-        stages += [(ear, stage) for stage in TESTS if stage in done and (ear, stage) != stages[0]]
-    return stages
+        stages += [(ear, stage) for stage in TESTS if stage in done]
+    return sorted(stages, key=lambda stage: stage != (progress.ear, progress.stage))

@@ -38,6 +38,8 @@ def job(method: Callable[Concatenate[S, P], Coroutine[Any, Any, None]]) -> Calla
                 await method(page, *args, **kwargs)
             except (DaemonError, FormatError) as error:
                 page.complain(str(error))
+            except Exception as error:  # The stop key must outlive a fault in, say, a report's writer.
+                page.complain(f"the console met an error of its own ({type(error).__name__}: {error})")
             finally:
                 page.jobs.discard(method.__name__)
 
@@ -131,6 +133,8 @@ class Page(Screen[T]):
 
     def _banner_text(self) -> str:
         link, status = self.console.link, self.status
+        if self.console.stop_warning:
+            return plain(self.console.stop_warning)
         if link.trouble:
             stale = " What you see is out of date." if link.status else ""
             return f"NO DAEMON, trying again.{stale}\n{plain(link.trouble[:1].upper() + link.trouble[1:])}"

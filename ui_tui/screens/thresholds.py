@@ -105,7 +105,7 @@ class ThresholdsScreen(Page[Audiograms]):
 
     @job
     async def action_from_file(self) -> None:
-        entry = await self.ask_user(FileScreen())
+        entry = await self.ask_user(FileScreen(self._request.patient))
         if entry is None:
             return
         if entry.patient and entry.patient.casefold() != self._request.patient.casefold():

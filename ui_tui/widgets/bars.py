@@ -13,11 +13,16 @@ STOP_KEY_NAME = "Ctrl+X"
 _KEY_NAMES = {"escape": "Esc", "space": "Space", "enter": "Enter", "left": "←", "right": "→", "down": "↓"}
 
 
-def key(name: str, action: str, label: str = "", shown_as: str | None = None) -> Binding:
-    """A letter works with Caps Lock on too. Without a label the key is left off the bar."""
+def key(
+    name: str, action: str, label: str = "", shown_as: str | None = None, *, first: bool = False
+) -> Binding:
+    """A letter works with Caps Lock on too. Without a label the key is left off the bar.
+
+    A screen's key that comes `first` is not offered to the focused widget.
+    """
     keys = f"{name},{name.upper()}" if len(name) == 1 and name.isalpha() else name
     shown_as = shown_as or _KEY_NAMES.get(name, name.title())
-    return Binding(keys, action, label, show=bool(label), key_display=shown_as)
+    return Binding(keys, action, label, show=bool(label), key_display=shown_as, priority=first)
 
 
 def title_bar(width: int, _height: int, heading: str, simulated: bool) -> list[Text]:

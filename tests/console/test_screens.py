@@ -1,0 +1,151 @@
+"""What holds on every screen, and the keys of the live view and the history, against a scripted daemon."""
+
+import pytest
+from msgspec.structs import replace
+
+from dsp.stimuli import Ceiling
+from firmware_app import protocol
+from firmware_app.protocol import Pause, Refusal, Resume, SetCeiling, Stop
+from tests import sample_records as samples
+from tests.console.driving import console
+from tests.console.scenes import EXAMS, IDLE, SCENES, link, live, staged
+
+ONE_OF_EACH_KIND = (
+    "home", "diagnosis", "check", "intake-high-ceiling", "thresholds-earlier", "file", "instructions-tones",
+    "live-ceiling", "result-ptc", "export", "history-delete", "compare",
+)  # fmt: skip
+
+
+@pytest.mark.parametrize("name", ONE_OF_EACH_KIND)
+async def test_the_stop_key_and_the_simulated_mark_are_on_every_screen_and_dialog(name):
+    """Escape walks back through the screens that led here."""
+    scene = SCENES[name]
+    record = samples.two_ears(with_ptc=True, simulated=True)
+    status = replace(scene.status, simulated=True, record=record if scene.record else scene.status.record)
+    async with staged(scene._replace(status=status, record=record)) as technician:
+        daemon = technician.app.link
+        for stops, screen in enumerate(reversed(technician.app.screen_stack), 1):
+            await technician.until(lambda screen=screen: technician.app.screen is screen)
+            await technician.until(lambda: "SIMULATED" in technician.screen.splitlines()[0])
+            await technician.press("ctrl+x")
+            assert len(daemon.received(Stop)) == stops
+            assert technician.app.screen is screen
+            await technician.press("escape")
+
+
+async def test_a_stop_that_fails_is_never_reported_as_silence():
+    daemon = link(live())
+    daemon.replies[Stop] = Refusal("no answer")
+    async with console(daemon) as technician:
+        await technician.press("r", "ctrl+x")
+        await technician.sees("NOT STOPPED. Take the headphones off", "Dose")
+        daemon.publish(live(state="paused"))
+        await technician.until(lambda: "NOT STOPPED" not in technician.screen)
+
+
+async def test_a_stored_simulated_result_is_marked_on_a_real_appliance():
+    async with console(link(record=samples.record(simulated=True))) as technician:
+        await technician.press("h", *"DEMO", "enter")
+        await technician.sees("Findings", "SIMULATED Ctrl+X")
+        await technician.press("e")
+        await technician.sees("SIMULATED-P-104-exam-12.pdf", "SIMULATED Ctrl+X")
+
+
+async def test_the_pause_key_never_brings_the_sound_back():
+    daemon = link(live(state="paused", message="The patient pressed both buttons."))
+    async with console(daemon) as technician:
+        await technician.press("r", "space")
+        await technician.sees("PAUSED", "The patient pressed both buttons.")
+        assert not daemon.received(Resume)
+        await technician.press("enter")
+        await technician.until(lambda: daemon.received(Resume))
+
+
+async def test_the_exam_is_silent_while_the_ceiling_is_changed_and_a_high_one_is_confirmed():
+    daemon = link(live())
+    daemon.replies[protocol.GetStatus] = live(state="paused")
+    async with console(daemon) as technician:
+        await technician.press("r", "c")
+        await technician.sees("Loudest so far")
+        assert daemon.requests == [Pause()]
+        await technician.press(*"105", "enter", "enter", "enter")
+        await technician.sees("Allow sounds above 100 dB?")
+        await technician.press("escape")
+        await technician.sees("Loudest so far")
+        assert daemon.requests == [Pause()]
+        await technician.press("enter")
+        await technician.sees("Allow sounds above 100 dB?")
+        await technician.press("down", "enter")
+        await technician.sees("The ceiling is now")
+        assert daemon.received(SetCeiling) == [SetCeiling(Ceiling(105, 100), confirmed=True)]
+        assert daemon.requests[-1] == Resume()
+
+
+async def test_without_lights_the_screen_tells_the_patient_when_to_answer():
+    health = replace(IDLE.health, has_lights=False)
+    daemon = link(replace(live("audiogram", "paused", instructing=True), health=health))
+    async with console(daemon) as technician:
+        await technician.press("r", "enter")
+        await technician.sees("Wait for ANSWER on this screen")
+        await technician.press("b")
+        await technician.until(lambda: daemon.received(Resume))
+        daemon.publish(replace(live("audiogram"), health=health))
+        await technician.sees("For the patient", "█")
+        listening = technician.screen
+        daemon.publish(replace(daemon.status, question=3))
+        await technician.until(lambda: technician.screen != listening)
+
+
+async def test_the_result_waits_for_a_dialog_that_is_open_when_the_exam_ends():
+    daemon = link(live())
+    async with console(daemon) as technician:
+        await technician.press("r", "t")
+        await technician.sees("Who answers?")
+        daemon.publish(replace(IDLE, exam="12"))
+        await technician.press("escape")
+        await technician.sees("Findings")
+        await technician.press("escape")
+        await technician.sees("What next")
+
+
+async def test_the_history_fetches_more_as_the_cursor_nears_its_end():
+    exams = [replace(EXAMS[0], exam=str(number)) for number in range(250, 0, -1)]
+    daemon = link()
+    daemon.replies[protocol.ListExams] = lambda asked: protocol.Exams(
+        tuple(exams[asked.offset :][: asked.limit]), len(exams)
+    )
+    async with console(daemon) as technician:
+        await technician.press("h", "down")
+        await technician.sees("250 exams")
+        for last in (151, 51, 1):
+            await technician.press("end")
+            await technician.sees(f"► {last} 2026")
+
+
+async def test_focus_and_cursors_show_without_colour(monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")
+
+    def reversed_text():
+        strips = technician.app.screen._compositor.render_strips()[1:]
+        return "".join(part.text for strip in strips for part in strip if part.style and part.style.reverse)
+
+    async with console(link()) as technician:
+        for keys, focused in (
+            ((), "New exam"),
+            (("n", "Z", "left"), "Z"),
+            (("down", "down"), "Both"),
+            (("down", "right", "down"), "TEN screen"),
+            (("ctrl+n", "7"), "7"),
+        ):
+            for key in keys:
+                await technician.press(key)
+                await technician.pilot.pause(0.01)
+            await technician.until(lambda focused=focused: focused in reversed_text(), focused)
+
+
+@pytest.mark.parametrize("name", ["live-edge", "instructions-tones", "result-both", "compare"])
+async def test_a_screen_follows_the_terminal_down_to_nothing_and_back(name):
+    async with staged(SCENES[name]) as technician:
+        for size in ((20, 5), (200, 60), (80, 24)):
+            await technician.pilot.resize_terminal(*size)
+        await technician.sees(SCENES[name].ready)

@@ -1,0 +1,86 @@
+"""The console in a process of its own, at a terminal that stalls or vanishes."""
+
+import os
+import subprocess
+import sys
+import termios
+from contextlib import contextmanager
+
+import pytest
+
+from firmware_app.protocol import Stop
+from tests.rig.process import PATIENCE_S, ROOT, simulated
+
+LEAVE_ALTERNATE_SCREEN = "\x1b[?1049l"
+
+
+@pytest.fixture(scope="module")
+def launched():
+    with simulated(speed=5) as daemon:
+        yield daemon.launch()
+
+
+@pytest.fixture
+def daemon(launched):
+    """With an exam that is too long to end by itself."""
+    launched.ask(Stop())
+    launched.start(ears=("right", "left"), audiograms={}, method="published")
+    return launched
+
+
+@contextmanager
+def console_at_terminal(daemon):
+    """The terminal is not the process's controlling one, so no SIGHUP tells of its end."""
+    master, slave = os.openpty()
+    termios.tcsetwinsize(slave, (24, 80))
+    command = [sys.executable, "-m", "ui_tui", "--socket", daemon.socket]
+    ends = dict.fromkeys(("stdin", "stdout", "stderr"), slave)
+    with (
+        os.fdopen(master, "r+b", buffering=0) as keyboard,
+        subprocess.Popen(command, **ends, cwd=ROOT, start_new_session=True) as process,
+    ):
+        try:
+            read_until(keyboard, "Return to exam")
+            keyboard.write(b"r")
+            read_until(keyboard, "Dose")
+            yield process, keyboard, slave
+        finally:
+            process.kill()
+            os.close(slave)
+
+
+def read_until(terminal, words):
+    seen = b""
+    while words.encode() not in seen:
+        seen += terminal.read(65536)
+
+
+def goes_on(daemon):
+    answers = daemon.status().answers
+    return daemon.until(lambda status: status.answers > answers).state == "running"
+
+
+@pytest.mark.parametrize("ending", ["hangup", "quit"])
+def test_the_console_ends_and_the_exam_goes_on(daemon, ending):
+    with console_at_terminal(daemon) as (process, terminal, _):
+        if ending == "hangup":
+            terminal.close()
+        else:
+            terminal.write(b"\x03")
+            read_until(terminal, "go on without the console")
+            terminal.write(b"\x1b[B\r")
+            read_until(terminal, LEAVE_ALTERNATE_SCREEN)
+        assert process.wait(PATIENCE_S) == 0 or ending == "hangup"
+    assert goes_on(daemon)
+
+
+def test_the_stop_key_works_while_the_terminal_takes_no_output(daemon):
+    with console_at_terminal(daemon) as (_, terminal, slave):
+        termios.tcflow(slave, termios.TCOOFF)
+        # Each key redraws the screen, until the console's output is blocked and the console with it.
+        for _ in range(4):
+            terminal.write(b"v" * 25)
+            assert goes_on(daemon)
+        terminal.write(b"\x18")
+        daemon.until_state("idle")
+    assert daemon.record().state == "stopped"
