@@ -1,6 +1,6 @@
 """The state of the appliance, and what each request does to it. Only the runner's thread calls this.
 
-Whatever goes wrong, the way back is the same: fall silent, and on `Resume` rebuild the exam from its log.
+A fault brings silence. If it leaves any doubt about the exam in memory, `Resume` rebuilds that from the log.
 """
 
 import logging
@@ -9,24 +9,23 @@ import time
 from collections.abc import Callable
 from typing import Literal
 
-import numpy as np
 from msgspec.structs import replace
 
-from dsp.gate import Refused, Samples
+from dsp.gate import Refused
 from firmware_app import ceilings, protocol
 from firmware_app.config import Config
-from firmware_app.errors import Declined, Fault
-from firmware_app.hardware.ports import BUTTONS, Box, Output, Playback, Press
+from firmware_app.errors import Bug, Declined, Fault
+from firmware_app.hardware.ports import BUTTONS, Box, Output, Press
 from firmware_app.health import checked_tables
 from firmware_app.presentation import Bedside, Presentation, Underrun
 from firmware_app.procedures.steps import CeilingChanged, Entry, StageRepeated
 from firmware_app.protocol import Status
 from firmware_app.records.result import ExamRecord, Progress, Task
 from firmware_app.records.store import Store
+from firmware_app.records.store_file import Damage, StoreFault
 from firmware_app.records.store_types import Noted
-from firmware_app.service_tones import check_blocks, reference_blocks
 from firmware_app.session import Hold, Session, abandoned_record
-from firmware_app.upkeep import Upkeep, calibration_from, verify_card
+from firmware_app.upkeep import Upkeep, verify_card
 from model_tables.tables import Tables
 
 log = logging.getLogger(__name__)
@@ -42,7 +41,7 @@ class Conductor:
     ) -> None:
         self._simulation = config.simulation
         self.upkeep = Upkeep(store, output, simulated=self._simulation is not None)
-        self.bedside = Bedside(output, box, config.buttons, self.publish)
+        self.bedside = Bedside(output, box, config.buttons)
         self._store, self._output, self._box, self._publish = store, output, box, publish
         self._tables: Tables | None = None
         self._state: Literal["idle", "running", "paused", "fault"] = "idle"
@@ -50,7 +49,6 @@ class Conductor:
         self._unfinished: int | None = None
         self._session: Session | None = None
         self._step: Presentation | None = None
-        self._sounding: Playback | None = None
         self._instructed: Task | None = None
         self._instructing: Task | None = None
         self._record: ExamRecord | None = None
@@ -74,7 +72,7 @@ class Conductor:
         if self._unfinished is None:
             self._state, self._message = "idle", ""
             return
-        self._session = Session.replay(self._store, self._tables, self._unfinished)
+        self._session = Session.replay(self._store, self._tables, self._unfinished, self.publish)
         self._state, self._message = "paused", "The exam was interrupted. Resume it, or stop it."
         self._refresh(self._session)
 
@@ -82,11 +80,6 @@ class Conductor:
         """Do what is due. Returns how long nothing more can be, unless news comes."""
         session = self._session
         if self._state != "running" or session is None:
-            self._output.poll()
-            if self._sounding and (
-                self._sounding.ended_s or self._sounding.cancelled or self._sounding.broken
-            ):
-                self._sounding, self._message = None, ""
             return IDLE_TICK_S
         if fault := self._output.problem or (None if session.technician_answers else self.bedside.stuck()):
             raise Fault(fault.cause, fault.remedy)
@@ -120,15 +113,29 @@ class Conductor:
     def fail(self, fault: Fault) -> None:
         log.error("fault: %s", fault)
         self._halt("fault", str(fault))
+        if isinstance(fault, Damage):
+            self._store.database.distrust()
+        if self._session and isinstance(fault, StoreFault | Bug):
+            self._answers, self._session = self._session.answers, None
+
+    @property
+    def running(self) -> bool:
+        return self._state == "running"
+
+    @property
+    def _problem(self) -> Fault | None:
+        return self._store.database.problem or self._output.problem or self._box.problem
 
     def publish(self) -> None:
         state, message, session = self._state, self._message, self._session
-        problem = self._store.database.problem or self._output.problem or self._box.problem
-        if problem and state in ("idle", "paused"):
+        if (problem := self._problem) and state in ("idle", "paused"):
             state, message = "fault", str(problem)
         record = self._record
         if record and state != "idle" and self._unfinished is not None:
             record = self._record = record if record.state == state else replace(record, state=state)
+        progress = self._progress
+        if progress and self.bedside.swept_s:
+            progress = replace(progress, time_left_s=max(0, progress.time_left_s - int(self.bedside.swept_s)))
         status = Status(
             state=state,
             exam=str(self._unfinished) if self._unfinished else record.exam if record else None,
@@ -138,15 +145,15 @@ class Conductor:
             instructing=state == "paused" and self._instructing is not None,
             technician_answers=session is not None and session.technician_answers,
             question=self.bedside.question,
-            progress=self._progress,
+            progress=progress,
             record=record,
         )
         self._publish(status)
 
-    # Requests about an exam
+    # Requests
 
     def start(self, request: protocol.Start) -> None:
-        self._require_no_exam()
+        self.require_no_exam()
         self._require_hardware()
         calibration = self.upkeep.ready_calibration()
         seed = self._simulation.seed if self._simulation else secrets.randbits(62)
@@ -161,7 +168,7 @@ class Conductor:
             bool(self._simulation),
         )
         log.info("exam %d started", session.number)
-        self._unfinished, self._instructed, self._sounding = session.number, None, None
+        self._unfinished, self._instructed = session.number, None
         self._record = None
         self._box.seat()
         self._run()
@@ -254,8 +261,6 @@ class Conductor:
         if self._step:
             self._void()
 
-    # Requests between exams
-
     def delete_patient(self, request: protocol.DeletePatient) -> protocol.Deleted:
         if self._unfinished is not None and self._store.patient_of(self._unfinished) == request.patient:
             raise Declined("this patient's exam is still open: stop it first")
@@ -265,28 +270,6 @@ class Conductor:
         if not self._store.database.purge():
             raise Declined("the exams are deleted, but a reader keeps traces on the disk: delete once more")
         return protocol.Deleted(count)
-
-    def calibrate(self, request: protocol.Calibrate) -> protocol.Calibrations:
-        self._require_no_exam()
-        self._require_card()
-        self.upkeep.calibrate(request)
-        return self.upkeep.history()
-
-    def play_reference(self, request: protocol.PlayReference) -> None:
-        self._require_no_exam()
-        self._require_card()
-        self._sound(reference_blocks(request, np.random.default_rng()), "Playing a calibration tone.")
-
-    def play_check(self, request: protocol.PlayCheck) -> None:
-        self._require_no_exam()
-        self._require_card()
-        calibration = calibration_from(self.upkeep.ready_calibration())
-        self._sound(check_blocks(request.ear, calibration, np.random.default_rng()), "Playing a check tone.")
-
-    def set_lights(self, request: protocol.SetLights) -> None:
-        if self._state == "running":
-            raise Declined("the lights are in use by an exam")
-        self._box.show_all() if request.on else self._box.show()
 
     # Steps
 
@@ -351,14 +334,10 @@ class Conductor:
         self._step = None
         self.bedside.clear()
 
-    def _sound(self, blocks: list[Samples], message: str) -> None:
-        self._sounding, self._message = Playback(blocks), message
-        self._output.play(self._sounding)
-
     # Preconditions
 
     def _recover(self) -> None:
-        if self._state == "fault" or self._store.database.problem:
+        if (self._state == "fault" and self._session is None) or self._store.database.problem:
             try:
                 self.load()
             except Fault as fault:
@@ -372,21 +351,16 @@ class Conductor:
             raise Declined("no exam is open")
         return self._session
 
-    def _require_no_exam(self) -> None:
+    def require_no_exam(self) -> None:
         if self._unfinished is None:
             self._recover()
         if self._unfinished is not None:
             raise Declined(f"exam {self._unfinished} is still open: let it finish, or stop it")
 
-    def _require_card(self) -> None:
-        self._output.mend()
-        if self._output.problem:
-            raise Declined(str(self._output.problem))
-
     def _require_hardware(self) -> None:
-        self._require_card()
+        self._output.mend()
         self._box.mend()
-        if self._box.problem:
-            raise Declined(str(self._box.problem))
+        if problem := self._output.problem or self._box.problem:
+            raise Declined(str(problem))
         if all(self._box.held_since_s(button) is not None for button in BUTTONS):
             raise Declined("both buttons are held down or stuck: free them first")

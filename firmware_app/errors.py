@@ -1,4 +1,4 @@
-"""The two ways in which the daemon says no. The text of each is a whole message for the technician."""
+"""The ways in which the daemon says no. The text of each is a whole message for the technician."""
 
 
 class Declined(Exception):
@@ -12,3 +12,11 @@ class Fault(Exception):
         super().__init__(f"{cause}: {remedy}")
         self.cause = cause
         self.remedy = remedy
+
+
+class Bug(Fault):
+    """An error that nobody foresaw. Its own text may quote a patient's data, so that is left out."""
+
+    def __init__(self, error: Exception) -> None:
+        cause = f"the daemon met an error of its own ({type(error).__name__}; its log says where)"
+        super().__init__(cause, "resume, or stop")

@@ -5,12 +5,12 @@ and returns the entry for the log. Closing it voids the step.
 """
 
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 
-from dsp.gate import DELAY_FRAMES, GateStream, Samples
+from dsp.gate import DELAY_FRAMES, GateStream
 from dsp.sound import Sound
 from dsp.stimuli import ANSWER_GAP_S, RATE_HZ
-from dsp.sweep import SweepRenderer
+from dsp.sweep import PERIOD_S, SweepRenderer
 from firmware_app.config import Buttons
 from firmware_app.errors import Fault
 from firmware_app.hardware.ports import BUTTONS, Box, Output, Playback, Press
@@ -45,15 +45,15 @@ class Underrun(Exception):
 
 
 class Bedside:
-    """`question` numbers the open answer window. `opened` is called when one opens."""
+    """`question` numbers the open answer window, and `swept_s` is how long a sweep has lasted."""
 
-    def __init__(self, output: Output, box: Box, settings: Buttons, opened: Callable[[], None]) -> None:
+    def __init__(self, output: Output, box: Box, settings: Buttons) -> None:
         self.question: int | None = None
         self.underruns = 0
+        self.swept_s = 0.0
         self._output = output
         self._box = box
         self._settings = settings
-        self._opened = opened
         # A client that outlives a restart must not find its old number in use.
         self._questions = time.time_ns() // 1_000_000
         self._answers: list[tuple[float, bool, AnsweredBy]] = []
@@ -71,7 +71,7 @@ class Bedside:
 
     def clear(self) -> None:
         """Silence and darkness, and the start of the gap before the next sound."""
-        self.question = None
+        self.question, self.swept_s = None, 0.0
         self._answers.clear()
         self._output.cancel()
         self._box.show()
@@ -101,7 +101,6 @@ class Bedside:
         self._questions += 1
         self.question = self._questions
         self._box.show(answer=True)
-        self._opened()
         patience_s = self._settings.answer_timeout_s * (
             TECHNICIAN_PATIENCE if session.technician_answers else 1
         )
@@ -121,7 +120,7 @@ class Bedside:
     def _play(self, session: Session, sound: Sound) -> Generator[float, None, float]:
         """Returns the time at which the sound had left the card."""
         playback = Playback([session.gate.admit(sound, session.ceiling, session.rng)])
-        session.expose(sound)
+        session.book(session.permit(sound))
         self._output.play(playback)
         lit = None
         while (ended_s := self._ended_s(playback)) is None:
@@ -151,17 +150,17 @@ class Bedside:
         renderer, stream = SweepRenderer(session.renderer, session.rng), GateStream(session.gate)
         playback = Playback([], more=True)
 
-        def admit(sound: Sound) -> Samples:
-            samples = stream.admit(sound, session.ceiling, session.rng)
-            session.expose(sound)
-            return samples
+        def add(sound: Sound) -> None:
+            dose = session.permit(sound)
+            playback.add(stream.admit(sound, session.ceiling, session.rng))
+            session.book(dose)  # after, so that a slow disk has a whole period before it starves the card
 
         self._output.play(playback)
         self._box.show(interval=-1)
         pulses, held, logged = 0, False, False
         while pulse := tracker.next_pulse():
             sound = renderer.render(pulse)
-            playback.add(admit(sound))
+            add(sound)
             self._box.heard_pulse(sound)
             if held != logged:
                 session.commit(Held(pulses - 1, held))
@@ -173,7 +172,8 @@ class Bedside:
             held = self._box.held_since_s("yes") is not None
             tracker.tell(held)
             pulses += 1
-        playback.add(admit(renderer.close()))
+            self.swept_s = pulses * PERIOD_S
+        add(renderer.close())
         playback.add(stream.close(session.rng), more=False)
         while self._ended_s(playback) is None:
             yield SOUND_TICK_S

@@ -16,12 +16,13 @@ from msgspec.structs import replace
 from firmware_app import protocol
 from firmware_app.conductor import Conductor
 from firmware_app.config import Config
-from firmware_app.errors import Declined, Fault
+from firmware_app.errors import Bug, Declined, Fault
 from firmware_app.hardware.ports import Box, Output, Patient, Press
 from firmware_app.health import health
 from firmware_app.protocol import Refusal, Reply, Request, Status
 from firmware_app.records.store import Store
 from firmware_app.records.store_file import StoreFault
+from firmware_app.service import Service
 
 log = logging.getLogger(__name__)
 
@@ -50,10 +51,14 @@ class Runner:
         self._thread = threading.Thread(target=self._run, name="runner", daemon=True)
         self.box = make_box(self)
         self._conductor = Conductor(config, store, output, self.box, self._publish)
+        self._service = Service(self._conductor, output, self.box)
         self.upkeep = self._conductor.upkeep
 
     def start(self) -> None:
-        self._guarded(self._conductor.load)
+        try:
+            self._conductor.load()
+        except Exception as error:
+            self._conductor.fail(_as_fault(error))
         self._conductor.publish()
         self._thread.start()
 
@@ -88,7 +93,6 @@ class Runner:
     def _run(self) -> None:
         wait_s = 0.0
         while True:
-            self.beats += 1
             try:
                 job = self._inbox.get(timeout=wait_s)
             except queue.Empty:
@@ -125,7 +129,7 @@ class Runner:
         except Exception as error:
             fault = _as_fault(error)
             # A card that does not match its calibration is a reason to refuse an exam, and no more.
-            if isinstance(error, StoreFault) or fault is not error or not self._thread.is_alive():
+            if isinstance(fault, StoreFault | Bug):
                 self._conductor.fail(fault)
             return Refusal(str(fault))
 
@@ -151,22 +155,23 @@ class Runner:
             case protocol.DeletePatient():
                 return conductor.delete_patient(request)
             case protocol.Calibrate():
-                return conductor.calibrate(request)
+                return self._service.calibrate(request)
             case protocol.PlayReference():
-                conductor.play_reference(request)
+                self._service.play_reference(request)
             case protocol.PlayCheck():
-                conductor.play_check(request)
+                self._service.play_check(request)
             case protocol.SetLights():
-                conductor.set_lights(request)
+                self._service.set_lights(request)
             case protocol.LogCheck():
                 self.upkeep.log_check(request)
         return None
 
     def _publish(self, status: Status) -> None:
+        self.beats += 1
         found = health(
             self.upkeep, self._store.database, self.output, self.box, self._conductor.bedside.stuck()
         )
-        status = replace(status, health=found)
+        status = replace(status, health=found, message=self._service.message() or status.message)
         if status != self.status:
             self.status = status
             self.on_change()
@@ -175,6 +180,5 @@ class Runner:
 def _as_fault(error: Exception) -> Fault:
     if isinstance(error, Fault):
         return error
-    # The error's own text may quote a patient's data, so the log gets only where it happened.
     log.error("%s at\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
-    return Fault(f"the daemon met an error of its own ({type(error).__name__}: {error})", "resume, or stop")
+    return Bug(error)

@@ -25,7 +25,9 @@ STALL_S = 20.0
 
 def bind(path: Path) -> socket.socket:
     """A socket for the daemon's user and group alone. One that a dead daemon left is replaced."""
-    path.parent.mkdir(mode=0o750, parents=True, exist_ok=True)
+    if not path.parent.exists():
+        path.parent.mkdir(parents=True)
+        path.parent.chmod(0o750)
     if path.is_socket():
         with socket.socket(socket.AF_UNIX) as probe:
             if probe.connect_ex(str(path)) == 0:
@@ -33,6 +35,7 @@ def bind(path: Path) -> socket.socket:
         path.unlink()
     listener = socket.socket(socket.AF_UNIX)
     listener.bind(str(path))
+    listener.listen(MAX_CLIENTS)  # so that a client that comes while the daemon starts waits its turn
     path.chmod(0o660)
     return listener
 

@@ -3,6 +3,7 @@
 An entry is committed first and used second, so the procedure never knows what the log does not.
 """
 
+from collections.abc import Callable
 from importlib.metadata import version
 
 import numpy as np
@@ -13,7 +14,7 @@ from dsp.gate import Gate
 from dsp.limits import Limits
 from dsp.render import Renderer
 from dsp.sound import Sound
-from dsp.stimuli import EARS, Ceiling
+from dsp.stimuli import EARS, Ceiling, Ear
 from firmware_app import ceilings
 from firmware_app.procedures.exam import Exam
 from firmware_app.procedures.steps import NOMINAL_RESPONSE_S, Answered, Entry
@@ -79,12 +80,14 @@ class Session:
         return session._ready(0)
 
     @classmethod
-    def replay(cls, store: Store, tables: Tables, number: int) -> "Session":
+    def replay(cls, store: Store, tables: Tables, number: int, beat: Callable[[], None]) -> "Session":
+        """`beat` is called at each line, since on a Pi the whole can outlast the watchdog."""
         opened, lines = store.log(number)
         session = cls(store, number, opened, tables)
         for line in lines:
             session.count(line)
             session.use(line)
+            beat()
         return session._ready(len(lines))
 
     def _ready(self, lines: int) -> "Session":
@@ -116,8 +119,8 @@ class Session:
         if isinstance(line, Entry):
             self.exam.record(line)
 
-    def expose(self, sound: Sound) -> None:
-        """Book a sound's dose before it is played, so that one cut short or lost in a crash counts too."""
+    def permit(self, sound: Sound) -> dict[Ear, float]:
+        """The dose that this sound would add, unless the exam must pause first."""
         dose = daily_fraction(sound)
         after = {ear: self._dose[ear] + dose[ear] for ear in EARS}
         half, whole = DOSE_PAUSES
@@ -127,8 +130,12 @@ class Session:
         if max(after.values()) > half and not self._dose_warned:
             self._dose_warned = True
             raise Hold("The noise dose has reached half the daily limit. Give a rest, then resume or stop.")
+        return dose
+
+    def book(self, dose: dict[Ear, float]) -> None:
+        """A sound counts whole from its start, even if it is then cut short or the daemon is killed."""
         self._store.add_exposure(self.number, today(), dose)
-        self._dose = after
+        self._dose = {ear: self._dose[ear] + dose[ear] for ear in EARS}
 
     def record(self, state: ExamState) -> ExamRecord:
         warnings = list(self.opened.warnings)

@@ -125,7 +125,7 @@ class Player(Output):
                 self._forget_stream()
             self._live = None
         current = self._current
-        if not self._live and current and not (current.cancelled or current.broken or current.ended_s):
+        if not self._live and current and not current.over:
             self._live = current
 
         looked_s = time.monotonic()

@@ -46,6 +46,10 @@ class Playback:
         self.broken = False
         self.cancelled = False
 
+    @property
+    def over(self) -> bool:
+        return self.cancelled or self.broken or self.ended_s is not None
+
     def add(self, block: Samples, more: bool = True) -> None:
         self.frames += len(block)
         self.blocks.append(block)

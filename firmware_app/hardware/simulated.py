@@ -32,7 +32,7 @@ class SimulatedOutput(Output):
 
     def poll(self) -> None:
         playback, now_s = self._current, time.monotonic()
-        if playback is None or playback.cancelled or playback.ended_s is not None:
+        if playback is None or playback.over:
             return
         playback.blocks.clear()
         due = playback.frames

@@ -14,7 +14,7 @@ import msgspec
 from dsp.stimuli import Ceiling, Ear
 from firmware_app.protocol import plain_number
 from firmware_app.records.result import EarSummary, ExamRecord, ExamSummary
-from firmware_app.records.store_file import Database, damaged
+from firmware_app.records.store_file import Damage, Database
 from firmware_app.records.store_types import Line, Opened, StoredCalibration, StoredCheck
 
 T = TypeVar("T")
@@ -67,7 +67,7 @@ class Store:
         )
         lines: list[Line] = [_unseal(body, crc, Line) for _, body, crc in rows]
         if not lines or not isinstance(lines[0], Opened) or rows[-1][0] != len(rows) - 1:
-            raise damaged(f"the log of exam {exam} has a gap")
+            raise Damage(f"the log of exam {exam} has a gap")
         return lines[0], lines[1:]
 
     def finish(self, record: ExamRecord, answers: int) -> None:
@@ -89,7 +89,7 @@ class Store:
             try:
                 return msgspec.json.decode(zlib.decompress(blob), type=ExamRecord), answers
             except (zlib.error, msgspec.DecodeError, TypeError):
-                raise damaged(f"the result of exam {exam} cannot be read") from None
+                raise Damage(f"the result of exam {exam} cannot be read") from None
         return None
 
     def history(
@@ -165,7 +165,7 @@ def _seal(value: object) -> tuple[str, int]:
 
 def _unseal(body: bytes | None, crc: int, kind: Any) -> Any:
     if body is None or zlib.crc32(body) != crc:
-        raise damaged("a row fails its checksum")
+        raise Damage("a row fails its checksum")
     return _decode(body, kind)
 
 
@@ -173,4 +173,4 @@ def _decode(body: bytes, kind: Any) -> Any:
     try:
         return msgspec.json.decode(body, type=kind)
     except (msgspec.DecodeError, UnicodeDecodeError):
-        raise damaged("a row cannot be read") from None
+        raise Damage("a row cannot be read") from None

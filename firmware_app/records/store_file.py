@@ -4,7 +4,7 @@ import sqlite3
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -45,10 +45,9 @@ class StoreFault(Fault):
     pass
 
 
-def damaged(detail: str) -> StoreFault:
-    return StoreFault(
-        f"the database is damaged ({detail})", f"put a backup in place of {FILE_NAME}, then resume"
-    )
+class Damage(StoreFault):
+    def __init__(self, detail: str) -> None:
+        super().__init__(f"the database is damaged ({detail})", "restore a backup, then resume")
 
 
 class Database:
@@ -60,11 +59,14 @@ class Database:
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
         self._inode = 0
+        self._distrusted = False
 
     def open(self) -> None:
         with self._lock:
-            if self._connection:
+            if self._connection and not self._distrusted:
                 return
+            self.close()
+            self._distrusted = False
             try:
                 with self._failures():
                     self._connection = sqlite3.connect(
@@ -89,7 +91,7 @@ class Database:
     def reading(self) -> Iterator[sqlite3.Connection]:
         with self._lock:
             if self._connection is None:
-                fault = self.problem or damaged("it is closed")
+                fault = self.problem or Damage("it is closed")
                 raise StoreFault(fault.cause, fault.remedy)
             with self._failures():
                 yield self._connection
@@ -101,6 +103,7 @@ class Database:
             if not self.path.exists() or self.path.stat().st_ino != self._inode:
                 raise self._give_up("its file was moved or replaced")
             connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            connection.execute(f"PRAGMA wal_autocheckpoint = {1000 if durable else 0}")  # it syncs too
             with connection:
                 connection.execute("BEGIN IMMEDIATE")
                 yield connection
@@ -119,6 +122,12 @@ class Database:
         with self.reading() as connection:
             return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
 
+    def distrust(self) -> None:
+        """A row is damaged. The rest stays readable, and the next `open` looks for a restored file."""
+        self._distrusted = True
+        with suppress(StoreFault):
+            self.purge()
+
     def copy(self) -> BinaryIO:
         """A consistent copy, as an open file that has no name."""
         with self.reading():
@@ -134,7 +143,7 @@ class Database:
         return sqlite3.connect(f"{self.path.absolute().as_uri()}?mode=ro", uri=True)
 
     def _give_up(self, detail: str) -> StoreFault:
-        self.problem = damaged(detail)
+        self.problem = Damage(detail)
         self.close()
         return self.problem
 

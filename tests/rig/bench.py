@@ -101,10 +101,6 @@ class Bench(Daemon):
         time.sleep(duration_s)
         self.pin("release", button)
 
-    def until_asked(self):
-        """The status while an answer is awaited."""
-        return self.until(lambda status: status.question is not None)
-
     def answer(self, button):
         """Answer the open or the next question, and wait until that is acknowledged."""
         asked = self.until_asked()

@@ -30,7 +30,43 @@ def exam_request(patient="P-1", ears=("right",), audiograms=DEMO_AUDIOGRAMS, **o
     return ExamRequest(patient, ears, audiograms=audiograms, **options)
 
 
-class Daemon:
+class Remote:
+    """What a test does through `ask`."""
+
+    def status(self):
+        return self.ask(protocol.GetStatus())
+
+    def until(self, condition, timeout_s=PATIENCE_S):
+        """The first status that meets the condition. A fault that does not is a failure."""
+
+        def met():
+            status = self.status()
+            if condition(status):
+                return status
+            assert status.state != "fault", f"{status.message}\n{self.log}"
+            return None
+
+        return wait_for(met, timeout_s, tick_s=0.01)
+
+    def until_state(self, state):
+        return self.until(lambda status: status.state == state)
+
+    def start(self, *arguments, confirmed=False, **options):
+        return self.ask(protocol.Start(exam_request(*arguments, **options), confirmed))
+
+    def record(self, exam=None):
+        return self.ask(protocol.GetExam(exam or self.status().exam), protocol.Exam).record
+
+    def enter(self, heard=True):
+        """The technician answers the open or the next question."""
+        return self.ask(protocol.EnterAnswer(self.until_asked().question, heard))
+
+    def until_asked(self):
+        """The status while an answer is awaited."""
+        return self.until(lambda status: status.question is not None)
+
+
+class Daemon(Remote):
     """The folder is not pytest's, whose paths can be too long for a socket."""
 
     def __init__(self, settings=""):
@@ -71,30 +107,6 @@ class Daemon:
 
     def ask(self, request, expected=protocol.Status):
         return ask(self.socket, request, expected)
-
-    def status(self):
-        return self.ask(protocol.GetStatus())
-
-    def until(self, condition, timeout_s=PATIENCE_S):
-        """The first status that meets the condition. A fault that does not is a failure."""
-
-        def met():
-            status = self.status()
-            if condition(status):
-                return status
-            assert status.state != "fault", f"{status.message}\n{self.log}"
-            return None
-
-        return wait_for(met, timeout_s, tick_s=0.01)
-
-    def until_state(self, state):
-        return self.until(lambda status: status.state == state)
-
-    def start(self, *arguments, confirmed=False, **options):
-        return self.ask(protocol.Start(exam_request(*arguments, **options), confirmed))
-
-    def record(self, exam=None):
-        return self.ask(protocol.GetExam(exam or self.status().exam), protocol.Exam).record
 
     def findings(self):
         return {each.part: each for each in self.ask(protocol.Diagnose(), protocol.Diagnosis).findings}

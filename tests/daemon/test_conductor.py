@@ -1,0 +1,273 @@
+"""What each request does to an exam. With the technician's answers, an exam waits wherever a test wants."""
+
+from datetime import timedelta
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from dsp.calibration import simulated_readings
+from dsp.stimuli import Ceiling
+from firmware_app import protocol, upkeep
+from firmware_app.hardware.ports import Playback
+from firmware_app.hardware.simulated import SimulatedOutput
+from firmware_app.procedures.steps import Answered
+from firmware_app.protocol import Pause, Resume, SetCeiling, Stop
+from firmware_app.records.demo import DEMO_AUDIOGRAMS
+from tests.daemon.inside import inside
+from ui_tui.client import Refused
+
+
+@pytest.fixture
+def appliance(tmp_path):
+    with inside(tmp_path) as appliance:
+        yield appliance
+
+
+def start(appliance, *arguments, **options):
+    return appliance.start(*arguments, technician_answers=True, **options)
+
+
+def ceiling_of_a_new_exam(appliance, *arguments, **options):
+    appliance.ask(Stop())
+    return start(appliance, *arguments, **options).record.ceiling
+
+
+def test_pause_resume_and_stop_keep_the_answers(appliance):
+    start(appliance)
+    appliance.enter()
+    asked = appliance.until_asked()
+    paused = appliance.ask(Pause())
+    assert (paused.state, paused.record.state, paused.question, paused.answers) == (
+        "paused",
+        "paused",
+        None,
+        1,
+    )
+    with pytest.raises(Refused, match="still open"):
+        start(appliance, "P-2")
+    assert appliance.ask(Resume()).state == "running"
+    assert appliance.until_asked().question != asked.question
+    with pytest.raises(Refused, match="not open"):
+        appliance.ask(protocol.EnterAnswer(asked.question, True))
+    assert appliance.enter().answers == 2
+    stopped = appliance.ask(Stop())
+    assert (stopped.state, stopped.exam, stopped.answers) == ("idle", "1", 2)
+    assert appliance.record().state == "stopped"
+    assert appliance.record().ears["right"].outcome is None
+
+
+@pytest.mark.parametrize(
+    "request_", [Pause(), Resume(), SetCeiling(Ceiling()), protocol.EnterAnswer(1, True)], ids=repr
+)
+def test_a_request_about_an_exam_needs_one(appliance, request_):
+    with pytest.raises(Refused, match="no exam"):
+        appliance.ask(request_)
+    assert appliance.ask(Stop()).state == "idle"
+
+
+@pytest.mark.parametrize(
+    "request_",
+    [
+        protocol.PlayReference("left", 1000, -40),
+        protocol.PlayCheck("left"),
+        protocol.Calibrate("HDA200", None, simulated_readings()),
+        protocol.DeletePatient("P-1"),
+    ],
+    ids=lambda request: type(request).__name__,
+)
+def test_service_waits_until_no_exam_is_open(appliance, request_):
+    start(appliance)
+    appliance.ask(Pause())
+    with pytest.raises(Refused, match="still open"):
+        appliance.ask(request_)
+
+
+def test_the_record_says_which_answers_the_technician_entered(appliance):
+    start(appliance)
+    appliance.enter()
+    appliance.enter()
+    appliance.ask(protocol.SetTechnicianAnswers(False))
+    appliance.until(lambda status: status.answers > 2)
+    with pytest.raises(Refused):
+        appliance.ask(protocol.EnterAnswer(0, True))
+    record = appliance.ask(Stop()).record
+    by = [trial.answered_by for trial in record.ears["right"].trials]
+    assert by[:3] == ["technician", "technician", "patient"]
+    assert f"The technician entered 2 of the {len(by)} answers for the patient." in record.warnings
+
+
+def test_a_guided_exam_waits_before_each_new_task(appliance):
+    appliance.start(guided=True, audiograms={"left": DEMO_AUDIOGRAMS["left"]})
+    tasks = []
+    while "three_sounds" not in tasks:
+        waiting = appliance.until_state("paused")
+        assert waiting.instructing
+        assert waiting.answers > 0 or not tasks
+        tasks.append(waiting.progress.task)
+        assert not appliance.ask(Resume()).instructing
+    assert tasks == ["tones", "tone_in_noise", "three_sounds"]
+
+
+def test_a_stage_is_repeated_and_one_that_has_not_begun_is_refused(appliance):
+    start(appliance)
+    appliance.enter()
+    appliance.enter()
+    with pytest.raises(Refused, match="no edge stage"):
+        appliance.ask(protocol.RepeatStage("right", "edge"))
+    with pytest.raises(Refused, match="left ear"):
+        appliance.ask(protocol.RepeatStage("left", "screen"))
+    appliance.ask(protocol.RepeatStage("right", "screen"))
+    assert appliance.enter().answers == 3
+    assert any("afresh" in note for note in appliance.record().ears["right"].deviations)
+
+
+def test_an_exam_pauses_when_nobody_answers(tmp_path):
+    with inside(tmp_path, answer_timeout_s=0.02) as appliance:
+        start(appliance)
+        paused = appliance.until_state("paused")
+        assert "Nobody answered" in paused.message
+        assert paused.answers == 0
+
+
+def test_a_lowered_ceiling_voids_the_question_and_bounds_the_next(appliance):
+    start(appliance)
+    asked = appliance.until_asked()
+    appliance.ask(SetCeiling(Ceiling(75, 90)))
+    assert appliance.status().question != asked.question
+    while appliance.until(lambda status: status.question or status.state == "idle").question:
+        appliance.enter()
+    answers = [line for line in appliance.store.log(1)[1] if isinstance(line, Answered)]
+    tones = [interval.tone for line in answers for interval in line.question.trial.intervals if interval.tone]
+    assert tones
+    assert all(tone.level_db_hl <= 75 for tone in tones)
+    assert appliance.record().ceiling == Ceiling(75, 90)
+    assert appliance.record().ears["right"].edge is None
+
+
+def test_a_lowered_ceiling_follows_the_patient_until_a_higher_one_is_confirmed(appliance):
+    start(appliance, "P-1")
+    appliance.ask(SetCeiling(Ceiling(95, 97)))
+    assert ceiling_of_a_new_exam(appliance, "P-2") == Ceiling()
+    assert ceiling_of_a_new_exam(appliance, "p-1 ") == Ceiling(95, 97)
+    assert any("lowered for this patient" in warning for warning in appliance.record().warnings)
+    assert ceiling_of_a_new_exam(appliance, "P-1", ceiling=Ceiling(98, 99), confirmed=True) == Ceiling(98, 99)
+    assert ceiling_of_a_new_exam(appliance, "P-1") == Ceiling(98, 99)
+
+
+def test_a_raised_ceiling_needs_confirming_and_lasts_one_exam(appliance):
+    with pytest.raises(Refused, match="confirmation"):
+        start(appliance, ceiling=Ceiling(100, 105))
+    start(appliance, ceiling=Ceiling(100, 96))
+    with pytest.raises(Refused, match="confirmation"):
+        appliance.ask(SetCeiling(Ceiling(100, 105)))
+    assert appliance.ask(SetCeiling(Ceiling(100, 110), confirmed=True)).record.ceiling == Ceiling(100, 110)
+    assert appliance.ask(SetCeiling(Ceiling(100, 105))).record.ceiling == Ceiling(100, 105)
+    assert ceiling_of_a_new_exam(appliance) == Ceiling(100, 96)
+
+
+def test_the_dose_pauses_at_half_outlives_a_restart_and_ends_at_the_whole(tmp_path):
+    with inside(tmp_path) as appliance:
+        start(appliance)
+        appliance.ask(Stop())
+        appliance.store.add_exposure(1, upkeep.today(), {"right": 0.5 - 1e-12, "left": 0})
+        appliance.store.add_exposure(1, "2020-01-01", {"right": 0.9, "left": 0})
+        assert start(appliance, "Someone else").record.dose_percent == 0
+        appliance.until_asked()
+        appliance.ask(Stop())
+
+        start(appliance)
+        assert "half" in appliance.until_state("paused").message
+        appliance.ask(Resume())
+        assert appliance.enter().record.dose_percent == pytest.approx(50, abs=0.1)
+        appliance.ask(Pause())
+        appliance.store.add_exposure(3, upkeep.today(), {"right": 0.5, "left": 0})
+    with inside(tmp_path) as appliance:
+        appliance.ask(Resume())
+        assert "whole" in appliance.until_state("paused").message
+        with pytest.raises(Refused, match="whole daily limit"):
+            appliance.ask(Resume())
+        assert appliance.ask(Stop()).answers == 1
+
+
+def test_a_voided_sound_counts_toward_the_dose(appliance):
+    start(appliance)
+    appliance.until_asked()
+    once = appliance.store.exposure(1, upkeep.today())["right"]
+    appliance.ask(Pause())
+    appliance.ask(Resume())
+    appliance.until_asked()
+    assert once > 0
+    assert appliance.store.exposure(1, upkeep.today())["right"] > 1.5 * once
+
+
+def test_an_old_calibration_and_a_failed_check_are_stated_in_the_record(appliance, monkeypatch):
+    assert start(appliance).record.warnings == ()
+    appliance.ask(Stop())
+    health = appliance.ask(protocol.LogCheck({"left": True, "NO button": False})).health
+    assert (health.checked_today, health.check_passed, health.calibration.overdue) == (True, False, False)
+
+    later = upkeep.now() + timedelta(days=366)
+    monkeypatch.setattr(upkeep, "now", lambda: later)
+    status = start(appliance)
+    assert (status.health.checked_today, status.health.calibration.overdue) == (False, True)
+    assert "over a year old" in status.record.warnings[0]
+    assert "failed: NO button" in status.record.warnings[1]
+
+
+def test_calibrations_are_kept_and_a_refused_one_changes_nothing(appliance):
+    def calibrate(earphone, coupler=None, readings=None, floor_dbfs=None):
+        request = protocol.Calibrate(earphone, coupler, readings or simulated_readings(), floor_dbfs)
+        return appliance.ask(request, protocol.Calibrations).history
+
+    history = calibrate("er-3a", "HA-1", floor_dbfs=-120)
+    assert (history[0].earphone, history[0].coupler) == ("ER3A", "HA-1")
+    assert len(history) == 2
+    assert history[0].lowest_db_hl == pytest.approx(131 + 2.5 - 120, abs=0.11)  # at 6 kHz
+    slipped = (replace(simulated_readings()[0], coupler_db_spl=9.1, row=7), *simulated_readings()[1:])
+    for arguments, named in [
+        (("ER3A",), "coupler"),
+        (("Beats",), "unknown earphone"),
+        (("HDA200", None, slipped), "row 7"),
+        (("HDA200", None, simulated_readings()[:-1]), "8000 Hz"),
+        (("HDA200", None, None, float("nan")), "lowest valid"),
+    ]:
+        with pytest.raises(Refused, match=named):
+            calibrate(*arguments)
+    assert appliance.status().health.calibration == history[0]
+
+
+def test_no_sound_starts_while_a_stop_is_on_its_way_to_the_runner():
+    output = SimulatedOutput(speed=0)
+    before, during, after = (Playback([np.zeros((10, 2))]) for _ in range(3))
+    output.play(before)
+    output.hold()
+    assert before.cancelled
+    output.hold()
+    output.release()
+    output.play(during)
+    output.release()
+    output.poll()
+    assert during.played == 0
+    output.play(after)
+    output.poll()
+    assert after.played == 10
+
+
+def test_an_error_in_the_daemon_is_a_fault_that_can_be_resumed(tmp_path, caplog):
+    class FailsOnce:
+        calls = 0
+
+        def hears(self, *_):
+            self.calls += 1
+            if self.calls == 3:
+                raise KeyError("P" + "-secret")
+            return True
+
+    with inside(tmp_path, listener=FailsOnce) as appliance:
+        appliance.start()
+        fault = appliance.until_state("fault")
+        assert (fault.answers, fault.record.state) == (2, "fault")
+        assert "P-secret" not in caplog.text
+        appliance.ask(Resume())
+        appliance.until(lambda status: status.answers > 2)

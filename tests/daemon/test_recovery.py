@@ -1,0 +1,161 @@
+"""No answer is lost, whatever happens to the process, the disk or the database."""
+
+import resource
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from dsp.stimuli import Ceiling
+from firmware_app import health, protocol
+from firmware_app.procedures.steps import Entry
+from firmware_app.protocol import Resume, Stop
+from firmware_app.session import Session
+from model_tables.tables import TableError, load_tables
+from tests.daemon.inside import inside
+from ui_tui.client import Refused
+
+
+def interrupted(state_dir, answers=3):
+    with inside(state_dir) as appliance:
+        appliance.start(technician_answers=True)
+        for _ in range(answers):
+            appliance.enter()
+    return state_dir / "edgetone.db"
+
+
+def sql(path, statement):
+    with closing(sqlite3.connect(path)) as connection, connection:
+        connection.execute(statement)
+
+
+def test_the_stored_log_rebuilds_the_exam_at_every_step(tmp_path):
+    with inside(tmp_path) as appliance:
+        appliance.start(guided=True)
+        appliance.ask(protocol.SetCeiling(Ceiling(99, 99)))
+        while appliance.until(lambda status: status.state != "running").state == "paused":
+            appliance.ask(Resume())
+        stored = appliance.record()
+        opened, lines = appliance.store.log(1)
+        session = Session(appliance.store, 1, opened, load_tables())
+    steps = 0
+    for line in lines:
+        played = getattr(line, "question", None) or getattr(line, "preview", None)
+        if isinstance(line, Entry) and played:
+            assert session.exam.propose() == played
+            steps += 1
+        session.count(line)
+        session.use(line)
+    assert steps > 40
+    assert session.exam.propose() is None
+    assert session.record("finished").ears == stored.ears
+    assert stored.ears["right"].outcome == "dead_region"
+
+
+def test_a_killed_daemon_comes_back_paused_with_every_answer_and_finishes(make_simulated):
+    daemon = make_simulated(speed=50).launch()
+    daemon.start(tests=("screen",), method="published")
+    daemon.until(lambda status: status.answers >= 3)
+    before = daemon.record().ears["right"].trials
+    daemon.kill()
+    status = daemon.launch().status()
+    assert (status.state, status.exam) == ("paused", "1")
+    assert daemon.record().ears["right"].trials[: len(before)] == before
+    daemon.ask(Resume())
+    finished = daemon.until_state("idle")
+    assert daemon.record().state == "finished"
+    assert len(daemon.record().ears["right"].trials) == finished.answers
+    daemon.kill()
+    with inside(daemon.state_dir) as again:
+        assert (again.status().state, again.status().answers) == ("idle", finished.answers)
+
+
+def test_a_full_disk_is_a_fault_and_the_answer_is_not_acknowledged(make_simulated):
+    daemon = make_simulated().launch()
+    daemon.start(technician_answers=True)
+    daemon.enter()
+    question = daemon.until_asked().question
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (4096, resource.RLIM_INFINITY))
+    for request in (protocol.EnterAnswer(question, True), Resume(), Stop()):
+        with pytest.raises(Refused, match="disk is full"):
+            daemon.ask(request)
+        status = daemon.status()
+        assert (status.state, status.answers, status.question) == ("fault", 1, None)
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+    daemon.ask(Resume())
+    assert daemon.enter().answers == 2
+
+
+def overwrite(path, start, size):
+    with path.open("r+b") as file:
+        file.seek(start)
+        file.write(b"\xa5" * size)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda path: overwrite(path, 0, 100),
+        lambda path: overwrite(path, 3 * 4096, 8 * 4096),
+        lambda path: path.write_bytes(path.read_bytes()[:10_000]),
+        lambda path: path.write_bytes(path.read_bytes().replace(b'"heard":true', b'"heard":null', 1)),
+        lambda path: sql(path, """UPDATE log SET body = replace(body, '"heard":true', '"heard":false')"""),
+        lambda path: sql(path, "DELETE FROM log WHERE number = 2"),
+    ],
+    ids=["header", "pages", "cut short", "bytes", "an answer changed", "a line lost"],
+)
+def test_a_damaged_database_is_a_fault_until_a_backup_is_put_back(tmp_path, damage):
+    path = interrupted(tmp_path)
+    shutil.copy(path, tmp_path / "backup")
+    damage(path)
+    with inside(tmp_path) as appliance:
+        assert appliance.status().state == "fault"
+        assert "database is damaged" in appliance.status().message
+        with pytest.raises(Refused, match="damaged"):
+            appliance.ask(Resume())
+        shutil.copy(tmp_path / "backup", path)
+        assert appliance.ask(Resume()).answers == 3
+        assert appliance.enter().answers == 4
+
+
+def test_an_exam_whose_log_is_damaged_can_be_stopped_and_has_no_result(tmp_path):
+    sql(interrupted(tmp_path), "DELETE FROM log WHERE number = 2")
+    with inside(tmp_path) as appliance:
+        record = appliance.ask(Stop()).record
+        assert (record.state, record.patient, record.ears) == ("stopped", "P-1", {})
+        assert "could not be rebuilt" in record.warnings[0]
+        assert appliance.start(technician_answers=True).exam == "2"
+
+
+def test_a_database_that_is_removed_under_the_daemon_takes_no_more_answers(tmp_path):
+    with inside(tmp_path) as appliance:
+        appliance.start(technician_answers=True)
+        question = appliance.until_asked().question
+        (tmp_path / "edgetone.db").unlink()
+        with pytest.raises(Refused, match="moved"):
+            appliance.ask(protocol.EnterAnswer(question, True))
+        assert (appliance.status().state, appliance.status().answers) == ("fault", 0)
+
+
+def test_a_database_from_a_later_version_is_left_alone(tmp_path):
+    path = interrupted(tmp_path, answers=0)
+    sql(path, "PRAGMA user_version = 99")
+    before = path.read_bytes()
+    with inside(tmp_path) as appliance:
+        assert "later Edgetone" in appliance.status().message
+    assert path.read_bytes() == before
+
+
+def test_damaged_tables_are_a_fault_until_they_are_mended(tmp_path, monkeypatch):
+    def damaged():
+        raise TableError("its checksum is wrong")
+
+    interrupted(tmp_path)
+    monkeypatch.setattr(health, "load_tables", damaged)
+    with inside(tmp_path) as appliance:
+        assert (appliance.status().state, appliance.status().exam) == ("fault", "1")
+        with pytest.raises(Refused, match=r"tables.*checksum"):
+            appliance.ask(Resume())
+        monkeypatch.undo()
+        assert appliance.ask(Resume()).answers == 3
