@@ -2,13 +2,14 @@ import json
 import subprocess
 import sys
 from importlib.metadata import version
+from pathlib import Path
 
 import pytest
 
 from dsp.stimuli import Ceiling
 from firmware_app.protocol import GetStatus, Health, Pause, Refusal, Resume, SetCeiling, Status, Stop, Watch
 from firmware_app.records.result import Progress
-from tests.commands.scripted import edgetone, refusal
+from tests.commands.scripted import edgetone, refusal, spawn
 from tests.sample_records import record
 from ui_tui.cli import main
 
@@ -130,6 +131,12 @@ def test_a_file_of_several_audiograms_is_listed_and_chosen_from(tmp_path):
     assert [row["label"] for row in listed] == ["A", "B"]
     chosen = json.loads(edgetone("audiogram", path, "--choose", listed[1]["choose"], "--json").stdout)
     assert chosen["ears"]["right"]["audiogram"][0]["level_db_hl"] == 60
+
+
+def test_a_full_disk_under_the_output_is_one_message(audiogram_file):
+    with Path("/dev/full").open("w") as full, spawn("audiogram", audiogram_file, stdout=full) as process:
+        assert process.stderr.read() == "Error: cannot write the output: No space left on device\n"
+    assert process.returncode == 1
 
 
 def test_a_missing_audiogram_file_is_named(tmp_path):

@@ -28,7 +28,7 @@ def test_only_a_simulated_exam_is_marked_so_on_its_first_line():
 def test_a_stopped_exam_claims_no_result():
     text = words(record(None, state="stopped"))
     assert "stopped before its end" in text
-    assert "Right ear: No result" in text
+    assert "Right ear: No outcome" in text
 
 
 def test_no_response_never_reads_as_a_threshold():

@@ -53,8 +53,17 @@ def demo(speed: float | None, seed: int, plain: bool) -> None:
             ask(socket, Start(request), Status)
             run_console(socket, demo=True)
         else:
-            record = follow(socket, str(ask(socket, Start(request), Status).exam), Narrator())
+            record = follow(socket, str(ask(socket, Start(request), Status).exam), _Unattended())
             say(f"{describe(record)}\n\n{_found_and_true(record)}")
+
+
+class _Unattended(Narrator):
+    """Nobody is there to resume, so a halt ends the demo."""
+
+    def tell(self, status: Status) -> None:
+        if status.state != "running":
+            raise Failure(f"the demo's exam halted: {status.message}")
+        super().tell(status)
 
 
 @contextmanager

@@ -32,7 +32,7 @@ def ask_yes(question: str) -> bool:
 
 def require_consent(question: str, option: str) -> None:
     """Asks at a terminal. A script has to give `option` instead."""
-    if not sys.stdin.isatty():
+    if not (sys.stdin and sys.stdin.isatty()):
         raise Failure(f"{question} To confirm, give {option}")
     if not ask_yes(question):
         raise Failure("not confirmed, so nothing was changed")

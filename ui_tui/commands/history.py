@@ -105,5 +105,5 @@ def _result(exam: ExamSummary) -> str:
             edge = f", edge {result.edge.estimate_hz} Hz" if result.edge else ""
             parts.append(f"{ear}: {OUTCOME_TITLES[result.outcome].lower()}{edge}")
         elif exam.state == "finished":
-            parts.append(f"{ear}: not tested for a dead region")
+            parts.append(f"{ear}: dead regions not assessed")
     return "; ".join(parts)

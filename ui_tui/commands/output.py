@@ -16,7 +16,7 @@ def plain(text: str) -> str:
 
 def say(text: str = "") -> None:
     """A result, on standard output."""
-    click.echo(plain(text))
+    _write(plain(text))
 
 
 def note(text: str = "") -> None:
@@ -30,7 +30,17 @@ def note(text: str = "") -> None:
 
 
 def print_json(struct: object) -> None:
-    click.echo(msgspec.json.format(msgspec.json.encode(struct)))
+    _write(msgspec.json.format(msgspec.json.encode(struct)))
+
+
+def _write(result: str | bytes) -> None:
+    try:
+        click.echo(result)
+    except BrokenPipeError:
+        raise  # click ends quietly when the reader has seen enough
+    except OSError as error:
+        sys.stdout = None  # or Python would try again as it exits
+        raise Failure(f"cannot write the output: {error.strerror}") from None
 
 
 def counted(number: int, noun: str) -> str:
@@ -38,7 +48,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def at_terminal() -> bool:
-    return sys.stdin.isatty() and sys.stdout.isatty()
+    return os.isatty(0) and os.isatty(1)
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")

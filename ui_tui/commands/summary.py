@@ -4,11 +4,10 @@ import textwrap
 from collections.abc import Iterator
 from datetime import datetime
 
-from dsp.stimuli import EARS
+from firmware_app.exchange import wording
 from firmware_app.records.audiogram import Audiogram, Point
 from firmware_app.records.request import Intake
 from firmware_app.records.result import (
-    OUTCOME_TITLES,
     EarResult,
     Estimate,
     ExamRecord,
@@ -41,21 +40,14 @@ _VERDICTS = {
 def describe(record: ExamRecord) -> str:
     lines = [SIMULATED] if record.simulated else []
     lines += [f"Exam {record.exam}, patient {record.patient}: {_STATES[record.state]}"]
-    for ear in EARS:
-        if result := record.ears.get(ear):
-            lines += ["", f"{ear.capitalize()} ear: {_headline(record, result)}", *_ear(result)]
-    lines += [
-        "",
-        "Conditions",
-        *_conditions(record),
-        "",
-        "Research software, not a certified medical device.",
-    ]
+    for ear, result in wording.ears(record):
+        lines += ["", f"{ear.capitalize()} ear: {wording.outcome_title(record, result)}", *_ear(result)]
+    lines += ["", "Conditions", *_conditions(record), "", wording.DISCLAIMER]
     return plain("\n".join(lines))
 
 
 def interval(estimate: Estimate) -> str:
-    return f"{estimate.estimate_hz} Hz (90% interval {estimate.low_hz} to {estimate.high_hz} Hz)"
+    return f"{estimate.estimate_hz} Hz ({wording.interval(estimate)})"
 
 
 def local_time(iso: str) -> str:
@@ -90,12 +82,6 @@ def point_text(point: Point) -> str:
     return level + "m" * point.masked
 
 
-def _headline(record: ExamRecord, result: EarResult) -> str:
-    if result.outcome:
-        return OUTCOME_TITLES[result.outcome]
-    return "Not tested for a dead region" if record.state == "finished" else "No result"
-
-
 def _ear(result: EarResult) -> Iterator[str]:
     if result.edge:
         yield from field("Edge", interval(result.edge))
@@ -117,7 +103,7 @@ def _ear(result: EarResult) -> Iterator[str]:
         yield from field("Cross-check", f"the published model puts the edge at {result.published_edge_hz} Hz")
     if result.ptc:
         yield from field("Fast PTC", _ptc(result.ptc))
-    if result.trials:
+    if wording.reliability_facts(result.reliability) or result.reliability.advice:
         yield from field("Reliability", _reliability(result.reliability))
     if entered := sum(trial.answered_by == "technician" for trial in result.trials):
         yield from field("Answers", f"{entered} of {len(result.trials)} entered by the technician")
@@ -142,16 +128,7 @@ def _ptc(ptc: Ptc) -> str:
 
 
 def _reliability(reliability: Reliability) -> str:
-    facts: list[str] = [reliability.grade]
-    if reliability.catch_trials:
-        facts.append(f"yes to {reliability.false_alarms} of {reliability.catch_trials} catch trials")
-    if reliability.easy_trials:
-        facts.append(f"missed {reliability.missed_easy} of {reliability.easy_trials} easy tones")
-    if reliability.spread_db is not None:
-        facts.append(f"spread {reliability.spread_db:.0f} dB")
-    if reliability.retest_shift_db is not None:
-        facts.append(f"retest within {abs(reliability.retest_shift_db):.0f} dB")
-    return f"{'; '.join(facts)}. {reliability.advice}"
+    return f"{'; '.join([reliability.grade, *wording.reliability_facts(reliability)])}. {reliability.advice}"
 
 
 def _conditions(record: ExamRecord) -> Iterator[str]:
