@@ -27,7 +27,7 @@ from firmware_app.errors import Declined, Fault
 from firmware_app.hardware.ports import Box, Output, Patient
 from firmware_app.health import checked_tables
 from firmware_app.records.store import Store
-from firmware_app.records.store_file import COPY_PREFIX, Database
+from firmware_app.records.store_file import COPY_PREFIX, FILE_NAME, Database
 from firmware_app.runner import Runner
 from firmware_app.server import Server, bind
 
@@ -93,7 +93,7 @@ def _run(config: Config, database: Database, listener: socket.socket) -> None:
 
 
 def _claim(state_dir: Path) -> IO[str]:
-    """Close the directory to other users and lock it. The lock dies with the process."""
+    """Lock the directory, and close the data to other users. The lock dies with the process."""
     state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
     lock = (state_dir / "lock").open("a")
     try:
@@ -101,9 +101,11 @@ def _claim(state_dir: Path) -> IO[str]:
     except BlockingIOError:
         lock.close()
         raise Declined(f"another daemon is already using {state_dir}") from None
-    if state_dir.stat().st_mode & stat.S_ISVTX:
-        raise Declined(f"{state_dir} is shared by all users: give state_dir a directory of its own")
-    state_dir.chmod(0o700)
+    # A directory that is named by mistake, such as /var/lib or /tmp, must stay open to those who share it.
+    if not (state_dir.stat().st_mode & stat.S_ISVTX or any(path.is_dir() for path in state_dir.iterdir())):
+        state_dir.chmod(0o700)
+    for restored in state_dir.glob(f"{FILE_NAME}*"):
+        restored.chmod(0o600)
     for leftover in state_dir.glob(f"{COPY_PREFIX}*"):
         leftover.unlink()
     return lock

@@ -26,6 +26,7 @@ from firmware_app.records.store_types import Held, Line, Noted, Opened, StoredCa
 from firmware_app.upkeep import calibration_from, now, today
 from model_tables.tables import Tables
 
+VERSION = version("edgetone")
 DOSE_PAUSES = (0.5, 1.0)
 """Shares of the daily limit. The technician may go on past the first, and never past the second."""
 
@@ -72,9 +73,7 @@ class Session:
                 f"dB HL for tones and {ceiling.noise_db_spl:g} dB SPL for noise.",
             )
         request = replace(start.request, ceiling=ceiling)
-        opened = Opened(
-            request, seed, calibration, simulated, now().isoformat(), version("edgetone"), warnings
-        )
+        opened = Opened(request, seed, calibration, simulated, now().isoformat(), VERSION, warnings)
         session = cls(store, 0, opened, tables)
         session.number = store.begin(opened, ceilings.to_remember(ceiling, remembered, start.confirmed))
         return session._ready(0)
@@ -139,6 +138,10 @@ class Session:
 
     def record(self, state: ExamState) -> ExamRecord:
         warnings = list(self.opened.warnings)
+        if self.opened.version != VERSION:
+            warnings.append(
+                f"The exam began under version {self.opened.version} and went on under {VERSION}."
+            )
         if self._by_technician:
             warnings.append(
                 f"The technician entered {self._by_technician} of the {self.answers} answers for the patient."

@@ -94,7 +94,6 @@ class Player(Output):
         try:
             self.identity, self._mixer = stream.identity, stream.mixer
             self._forget_stream()
-            self._write_dither(stream, min(stream.buffer_frames, round(SOUND_LEAD_S * RATE_HZ)))
             self.problem = None
             self._tried.set()
             while not self._closing:
@@ -173,7 +172,8 @@ class Player(Output):
                 if self._written == self._played:
                     raise RanDry
                 return  # dither now would be a gap in the sound
-        if (room := self._room(stream, DITHER_LEAD_S)) >= _LEAST_FRAMES or self._written == self._played:
+        lead_s = DITHER_LEAD_S if self._played else SOUND_LEAD_S  # at first the card's pace is unknown
+        if (room := self._room(stream, lead_s)) >= _LEAST_FRAMES or self._written == self._played:
             self._write_dither(stream, room)
 
     def _room(self, stream: Stream, lead_s: float) -> int:

@@ -3,6 +3,7 @@
 import socket
 import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -71,7 +72,8 @@ class Bench(Daemon):
     def kill(self, *arguments):
         code = super().kill(*arguments)
         if self._pins:
-            self._pins.close()
+            with suppress(BrokenPipeError):
+                self._pins.close()
         self._pins = None
         return code
 

@@ -115,8 +115,9 @@ def test_the_mixer_is_restored_and_a_change_voids_the_answer(make_bench):
 
 
 def test_an_underrun_voids_the_trial_and_an_unplugged_card_is_a_fault(make_bench):
-    bench = make_bench().launch().calibrate()
-    bench.start()
+    bench = make_bench()
+    (bench.folder / "starve").touch()  # the stream's very first writes can run dry too
+    bench.launch().calibrate().start()
     bench.until_sounding()
     bench.starve()
     broken_at = wait_for(lambda: bench.events("underrun"))[-1][2]
