@@ -29,8 +29,8 @@ MAX_REFERENCE_DBFS = -30.0
 """A tone for the sound level meter is played before its level is known, so it has a cap of its own."""
 
 _TONE_WINDOW_S = 0.1
-_MEASURING_ERROR_DB = 0.1
-"""A pulse's frequency is measured to within a hertz or so, and the MAP is steep at the low end."""
+_MEASURING_ERROR_DB = 0.05
+"""A pulse's frequency is measured to within half a hertz, and the MAP is steep at the low end."""
 
 
 class Refused(ValueError):

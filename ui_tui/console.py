@@ -12,7 +12,7 @@ from textual.message import Message
 
 from firmware_app.protocol import Status, Stop
 from firmware_app.records.result import ExamRecord
-from ui_tui.link import Link
+from ui_tui.link import Link, open_exam
 from ui_tui.screens.home import HomeScreen
 from ui_tui.screens.live import LiveScreen
 from ui_tui.screens.page import Page
@@ -47,7 +47,7 @@ class ConsoleApp(App[None]):
             self.reply = reply
 
     def __init__(self, link: Link, true_edge_hz: float | None = None) -> None:
-        super().__init__(driver_class=Terminal)
+        super().__init__(driver_class=Terminal, ansi_color=True)
         self.theme = "ansi-dark"
         self.animation_level = "none"
         self.link = link
@@ -131,8 +131,8 @@ class ConsoleApp(App[None]):
             self.pop_screen()
         self.push_screen(LiveScreen(exam))
 
-    def open_exam(self, record: ExamRecord) -> None:
-        if record.exam == self.status.exam and self.status.state != "idle":
+    def reopen(self, record: ExamRecord) -> None:
+        if record.exam == open_exam(self.status):
             self.follow(record.exam)
         else:
             self.push_screen(ResultScreen(record))

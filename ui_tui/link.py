@@ -36,6 +36,12 @@ async def off_loop(work: Callable[[], T]) -> T:
     return await asyncio.wrap_future(in_thread(work))
 
 
+def open_exam(status: Status) -> str | None:
+    """The exam that has not ended. In a fault between exams, the status still names the last one."""
+    ended = status.state == "idle" or (status.record and status.record.state in ("finished", "stopped"))
+    return None if ended else status.exam
+
+
 class Link:
     """`status` is the last one heard, and is out of date while there is `trouble`."""
 

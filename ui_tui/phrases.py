@@ -4,6 +4,7 @@ import math
 
 from firmware_app.records.request import Test
 from firmware_app.records.result import OUTCOME_TITLES, ExamState, Outcome
+from ui_tui.commands.output import plain
 from ui_tui.commands.summary import local_time
 
 STAGES: dict[Test, str] = {
@@ -24,6 +25,11 @@ _WITHOUT_OUTCOME: dict[ExamState, str] = {
 
 def outcome(found: Outcome | None, state: ExamState) -> str:
     return OUTCOME_TITLES[found] if found else _WITHOUT_OUTCOME[state]
+
+
+def sentence(message: str) -> str:
+    """A message of the daemon or of a reader, fit to show."""
+    return plain(message[:1].upper() + message[1:])
 
 
 def day(iso: str) -> str:

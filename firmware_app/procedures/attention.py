@@ -21,7 +21,7 @@ _FALSE_ALARM_RATE = ((0.8, 1, 50), (0.2, 3, 17))
 _MISS_RATE = ((0.7, 1, 30), (0.3, 2.5, 10))
 
 _TRUST_RATIO = 300.0
-_GIVE_UP_RATIO = 1 / 100
+_GIVE_UP_RATIO = 1 / 500
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ HIGHEST_VALIDATED_HZ = 4000.0
 _RECOVERED_DB_HL = 60.0
 """A shallower dip below 65 dB HL is within the audiogram's error, and does not end a stretch."""
 
-_RECOVERY_DB = 15.0
+_RECOVERY_DB = 20.0
 _STEPS_AN_OCTAVE = 48
 _APART_CAM = 0.5
 

@@ -61,7 +61,7 @@ class Profile:
         return self._line(freq_hz, self.responded.astype(float)) > 1 - 1e-6
 
     def corrected(self, freq_hz: float, level_db_hl: float) -> "Profile":
-        """With a threshold just measured. Its surprise carries over to the rest, in part, and so does doubt."""
+        """With a threshold just measured. Part of its surprise carries over to the rest, as does doubt."""
         grid_hz = np.union1d(self.freq_hz, [freq_hz])
         surprise_db = level_db_hl - float(self.at(freq_hz))
         nearness = np.exp(-0.5 * (np.log2(grid_hz / freq_hz) / _CORRECTION_OCTAVES) ** 2)

@@ -32,7 +32,9 @@ _PRACTICE_AT = (0.8, 0.85)
 _START_DB_SPL = 50.0
 _START_UNDER_SIGNAL_DB = 25.0
 _LEAST_ROOM_DB = 10.0
-_FURTHER_IN = 2**0.25
+_CLEAR_OF_CEILING_DB = 3.0
+_FURTHER_UP = 2**0.25
+_FURTHER_DOWN = 2**0.08
 _FURTHER_OUT = 2**0.5
 _SHORTEST_OCTAVES = 0.2
 _USUAL_CLIMB_S = 15.0
@@ -93,7 +95,7 @@ class FastPtc:
         if run.track.flaw == "unmasked":
             self._move_in(run.direction, tracker)
         elif run.track.flaw is None or self._tries == _TRIES:
-            self._finish(run)
+            self._finish(run, tracker)
         elif run.track.flaw == "no_minimum" and run.track.lowest_octave < run.track.grid.mean():
             self._low_hz = max(self._floor_hz, self._low_hz / _FURTHER_OUT)
 
@@ -137,21 +139,26 @@ class FastPtc:
         self._tries -= 1
         stopped_hz = tracker.glide[-1][0].centre_hz
         if direction == "up":
-            self._low_hz = stopped_hz * _FURTHER_IN
+            self._low_hz = stopped_hz * _FURTHER_UP
         else:
-            self._high_hz = stopped_hz / _FURTHER_IN**0.5
+            self._high_hz = stopped_hz / _FURTHER_DOWN
         if self._high_hz < self._low_hz * 2**_SHORTEST_OCTAVES:
             self._give_up("unmasked")
 
-    def _finish(self, run: _Run) -> None:
+    def _finish(self, run: _Run, tracker: Tracker) -> None:
         if run.direction not in self._used:
             self._give_up(run.track.flaw or "erratic")
         elif run.direction == "up":
-            # Beyond the last reversal the masker was at the ceiling, so the way down starts there.
-            self._high_hz = float(2 ** self._used["up"].track.octave[-1])
+            # The way down starts where the way up was last clear of the ceiling.
+            octave, level_db_spl = self._used["up"].track.moving_average
+            near_db_spl = max(tracker.sweep.max_db_spl - _CLEAR_OF_CEILING_DB, level_db_spl.min())
+            if level_db_spl[-1] > near_db_spl:
+                clear_hz = float(2 ** octave[level_db_spl <= near_db_spl][-1])
+                self._high_hz = max(clear_hz, self._low_hz * 2**_SHORTEST_OCTAVES)
             self._begin("down")
         else:
-            self._stage, self._tips = "done", find_tips(self._used["up"].track, self._used["down"].track)
+            up, down = self._used["up"].track, self._used["down"].track
+            self._stage, self._tips = "done", find_tips(up, down, self._signal.freq_hz, self._signal_db_spl)
 
     def _duration_s(self) -> float:
         return min(SWEEP_S, float(round(np.log2(self._high_hz / self._low_hz) / _OCTAVES_PER_S)))

@@ -75,11 +75,6 @@ class Belief:
     def width_cam(self) -> float:
         return self.quantile_cam(0.95) - self.quantile_cam(0.05)
 
-    @property
-    def shifted(self) -> float:
-        """The probability that the edge is clearly below the signal."""
-        return float(self.probability[self.place_cam < self.place_cam[-1] - SHIFT_CAM - 1e-6].sum())
-
     def around(self, estimate_cam: float) -> Estimate:
         """An estimate with the central 90% interval, widened to hold it if need be."""
         low_cam, high_cam = self.quantile_cam(0.05), self.quantile_cam(0.95)
@@ -88,13 +83,15 @@ class Belief:
 
 
 class EdgeSearch(Scripted[Verdict], ABC):
+    """A method sets its background noise, and the masker frequencies that it chooses from."""
+
     background: Ten
+    centre_cam: Floats
 
     def __init__(self, presenter: Presenter, positive: Positive) -> None:
         self.presenter = presenter
         self.positive = positive
         self.signal = positive.signal
-        self.signal_db_spl = self.signal.level_db_hl + float(map_db_spl(self.signal.freq_hz))
         self.deviations: list[str] = []
         self._reach: tuple[object, dict[float, float]] = (None, {})
         super().__init__(self._search())
@@ -105,6 +102,10 @@ class EdgeSearch(Scripted[Verdict], ABC):
         signal_cam = float(to_cam(self.signal.freq_hz))
         playable = self.presenter.allows(self.signal, (self.background,))
         return not playable or self.max_masker_db_spl(signal_cam) < _USELESS_MASKER_DB_SPL
+
+    @property
+    def signal_db_spl(self) -> float:
+        return self.signal.level_db_hl + float(map_db_spl(self.signal.freq_hz))
 
     @property
     def scored(self) -> list[Answered]:
@@ -154,8 +155,8 @@ class EdgeSearch(Scripted[Verdict], ABC):
 
     def max_masker_db_spl(self, centre_cam: float) -> float:
         limits = self.presenter.limits
-        if self._reach[0] is not limits:
-            self._reach = (limits, {})
+        if self._reach[0] != (limits, self.signal):
+            self._reach = ((limits, self.signal), {})
         known = self._reach[1]
         if centre_cam not in known:
             band = masker_band(float(to_hz(centre_cam)), 0.0)

@@ -14,21 +14,25 @@ from scipy.ndimage import binary_dilation, binary_propagation, median_filter
 
 from dsp.pulse import PERIOD_S
 from dsp.scales import Floats
+from dsp.stimuli import Band
 from firmware_app.procedures.tracking import Tracker
 
 Flaw = Literal["unheard", "unmasked", "erratic", "no_minimum"]
 
 _FEWEST_REVERSALS = 10
 _DIP_UNDER_CEILING_DB = 4.0
-_SETTLING_S = 3.0
+_CLIMB_S = 30.0
 _BASELINE_S = 50.0
 _LAPSE_DB = 7.0
 _ERRATIC_DB = 20.0
 _ERRATIC_SHARE = 0.2
-_SMOOTHING_OCTAVES = 0.04
+_SMOOTHING_OCTAVES = 0.05
 _GRID_OCTAVES = 0.002
 _END_OCTAVES = 0.04
 _CLEAR_RISE_DB = 1.5
+_CANNOT_MASK_DB = 22.0
+"""No ear loses a tone in a band on its own frequency that is this much weaker."""
+
 _AGREEMENT_DB = 5.0
 _AGREEMENT_OCTAVES = 0.5
 
@@ -82,7 +86,7 @@ class Tips:
 
 
 def read_track(tracker: Tracker) -> Track:
-    glide = tracker.glide[round(_SETTLING_S / PERIOD_S) :]
+    glide = _after_the_climb(tracker.glide)
     octave = np.log2([band.centre_hz for band, _ in glide])
     level_db_spl = np.array([band.level_db_spl for band, _ in glide])
     turns = np.flatnonzero(np.diff([int(held) for _, held in glide])) + 1
@@ -106,7 +110,7 @@ def read_track(tracker: Tracker) -> Track:
     return Track(track.octave, track.level_db_spl, track.steady, flaw)
 
 
-def find_tips(up: Track, down: Track) -> Tips:
+def find_tips(up: Track, down: Track, signal_hz: float, signal_db_spl: float) -> Tips:
     grid = np.arange(max(up.grid[0], down.grid[0]), min(up.grid[-1], down.grid[-1]), _GRID_OCTAVES)
     if len(grid) * _GRID_OCTAVES < 3 * _END_OCTAVES:
         return Tips(doubt="the two sweeps share too little of their range")
@@ -116,6 +120,8 @@ def find_tips(up: Track, down: Track) -> Tips:
     apart_octaves = abs(grid[up_db.argmin()] - grid[down_db.argmin()])
     if np.sqrt(np.mean((up_db - down_db) ** 2)) > _AGREEMENT_DB or apart_octaves > _AGREEMENT_OCTAVES:
         return Tips(doubt="the upward and the downward sweep disagree")
+    if np.interp(np.log2(signal_hz), grid, mean_db, right=np.inf) < signal_db_spl - _CANNOT_MASK_DB:
+        return Tips(doubt="YES was let go in a masker far too quiet to hide the tone")
     # A rise that is no larger than the sweeps' difference in shape could be chance.
     clear_db = max(_CLEAR_RISE_DB, float(np.std(up_db - down_db)))
     flat_below, flat_above = (
@@ -129,6 +135,12 @@ def find_tips(up: Track, down: Track) -> Tips:
         _mean_hz(_moving_average_tip(up), _moving_average_tip(down)),
         _mean_hz(_quadratic_tip(up), _quadratic_tip(down)),
     )
+
+
+def _after_the_climb(glide: list[tuple[Band, bool]]) -> list[tuple[Band, bool]]:
+    """A slip of the hand can set the masker gliding while its level is still on the way up."""
+    first_db_spl = np.array([band.level_db_spl for band, _ in glide[: round(_CLIMB_S / PERIOD_S)]])
+    return glide[int(np.argmax(first_db_spl >= np.median(first_db_spl))) :] if glide else []
 
 
 def _lapses(off_db: Floats) -> np.ndarray:

@@ -23,7 +23,7 @@ class Verdict:
 
 
 def hz(freq_hz: float) -> str:
-    return f"{round(freq_hz, -1):.0f} Hz"
+    return f"{round(freq_hz)} Hz"
 
 
 def _listed(freqs_hz: Sequence[float]) -> str:
@@ -39,7 +39,7 @@ def not_indicated(low_hz: float, high_hz: float) -> Verdict:
         "not_indicated",
         f"No threshold from {hz(low_hz)} to {hz(high_hz)} reaches 65 dB HL, so the screen was not run. "
         "A dead region is unlikely at such levels, but the audiogram does not rule one out.",
-        "Fit to the audiogram as usual. If tones sound like noise, or aids disappoint, run a full TEN(HL) test.",
+        f"{_FIT_AS_USUAL} If tones sound like noise, or aids disappoint, run a full TEN(HL) test.",
     )
 
 
@@ -56,7 +56,7 @@ def outside_band(freq_hz: float) -> Verdict:
 def no_threshold() -> Verdict:
     return Verdict(
         "untestable",
-        "Where the loss may reach 65 dB HL there was no response, so there is no threshold to set a signal by.",
+        "Where the loss may reach 65 dB HL there was no response, so no threshold can set the signal.",
         "Check the earphones, and measure the audiogram to higher levels if the patient can bear them.",
     )
 
@@ -105,8 +105,8 @@ def invalid_audiogram(problem: str) -> Verdict:
 
 def not_heard_in_quiet(freq_hz: float, level_db_hl: float) -> Verdict:
     return _distrust(
-        f"The tone in quiet ({hz(freq_hz)}, {level_db_hl:.0f} dB HL) was not heard, though the audiogram says "
-        "that it should be. An earphone may be off, the task not understood, or the audiogram out of date.",
+        f"The tone in quiet ({hz(freq_hz)}, {level_db_hl:.0f} dB HL) was not heard, though by the "
+        "audiogram it should be. An earphone may be off, the task unclear, or the audiogram out of date.",
         "Check the earphones, give the instructions again, and repeat the test with a measured audiogram.",
     )
 
@@ -121,7 +121,7 @@ def stopped_hearing() -> Verdict:
 def guessing(false_alarms: int, catch_trials: int, missed: int, easy_trials: int) -> Verdict:
     return _distrust(
         f"The answers did not follow the sound: yes in {false_alarms} of {catch_trials} trials with no tone, "
-        f"and no in {missed} of {easy_trials} with a clear one. Tinnitus, or a task not understood, can do this."
+        f"and no in {missed} of {easy_trials} with a clear one. Tinnitus or an unclear task can do this."
     )
 
 
@@ -183,8 +183,8 @@ def positive_screen_only(freq_hz: float) -> Verdict:
 def tip_at_signal(freq_hz: float) -> Verdict:
     return Verdict(
         "no_dead_region_found",
-        f"The noise hid the tone at {hz(freq_hz)}, but the tuning curve has its tip at that frequency, so the "
-        "cochlea is alive there. Other frequencies were not searched.",
+        f"The noise hid the tone at {hz(freq_hz)}, but the tuning curve has its tip at or near that "
+        "frequency, as in a live cochlea. An edge close to it, or above it, is not ruled out.",
         f"{_FIT_AS_USUAL} Hearing in noise may be poor.",
     )
 

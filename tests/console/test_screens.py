@@ -108,6 +108,27 @@ async def test_the_result_waits_for_a_dialog_that_is_open_when_the_exam_ends():
         await technician.sees("What next")
 
 
+async def test_an_exam_that_broke_off_after_its_last_answer_can_be_resumed():
+    daemon = link(replace(live(state="paused", message="The exam was interrupted."), progress=None))
+    async with console(daemon) as technician:
+        await technician.sees("► R Resume exam")
+        await technician.press("enter")
+        await technician.sees("interrupted", "Enter Resume")
+        await technician.press("enter")
+        await technician.until(lambda: daemon.received(Resume))
+
+
+async def test_a_fault_between_exams_is_no_open_exam():
+    daemon = link(
+        replace(IDLE, state="fault", message="the card is gone", exam="12", record=samples.record())
+    )
+    async with console(daemon) as technician:
+        await technician.sees("Fault: the card is gone", "Try again", "► D Diagnose")
+        await technician.press("r", "h", "enter")
+        await technician.sees("Findings", "Fault: the card is gone")
+        assert daemon.received(Resume)
+
+
 async def test_the_history_fetches_more_as_the_cursor_nears_its_end():
     exams = [replace(EXAMS[0], exam=str(number)) for number in range(250, 0, -1)]
     daemon = link()
@@ -127,7 +148,10 @@ async def test_focus_and_cursors_show_without_colour(monkeypatch):
 
     def reversed_text():
         strips = technician.app.screen._compositor.render_strips()[1:]
-        return "".join(part.text for strip in strips for part in strip if part.style and part.style.reverse)
+        parts = [part for strip in strips for part in strip if part.style]
+        # Any colour at all, black included, could be the terminal's own background.
+        assert all(c is None or c.is_default for p in parts for c in (p.style.color, p.style.bgcolor))
+        return "".join(part.text for part in parts if part.style.reverse)
 
     async with console(link()) as technician:
         for keys, focused in (

@@ -1,15 +1,13 @@
 """The console in a process of its own, at a terminal that stalls or vanishes."""
 
-import os
-import subprocess
-import sys
 import termios
 from contextlib import contextmanager
 
 import pytest
 
 from firmware_app.protocol import Stop
-from tests.rig.process import PATIENCE_S, ROOT, simulated
+from tests.console.terminal import console_at_terminal, read_until
+from tests.rig.process import PATIENCE_S, simulated
 
 LEAVE_ALTERNATE_SCREEN = "\x1b[?1049l"
 
@@ -29,30 +27,12 @@ def daemon(launched):
 
 
 @contextmanager
-def console_at_terminal(daemon):
-    """The terminal is not the process's controlling one, so no SIGHUP tells of its end."""
-    master, slave = os.openpty()
-    termios.tcsetwinsize(slave, (24, 80))
-    command = [sys.executable, "-m", "ui_tui", "--socket", daemon.socket]
-    ends = dict.fromkeys(("stdin", "stdout", "stderr"), slave)
-    with (
-        os.fdopen(master, "r+b", buffering=0) as keyboard,
-        subprocess.Popen(command, **ends, cwd=ROOT, start_new_session=True) as process,
-    ):
-        try:
-            read_until(keyboard, "Return to exam")
-            keyboard.write(b"r")
-            read_until(keyboard, "Dose")
-            yield process, keyboard, slave
-        finally:
-            process.kill()
-            os.close(slave)
-
-
-def read_until(terminal, words):
-    seen = b""
-    while words.encode() not in seen:
-        seen += terminal.read(65536)
+def following(daemon):
+    with console_at_terminal(daemon) as (process, terminal, slave):
+        read_until(terminal, "Return to exam")
+        terminal.write(b"r")
+        read_until(terminal, "Dose")
+        yield process, terminal, slave
 
 
 def goes_on(daemon):
@@ -62,7 +42,7 @@ def goes_on(daemon):
 
 @pytest.mark.parametrize("ending", ["hangup", "quit"])
 def test_the_console_ends_and_the_exam_goes_on(daemon, ending):
-    with console_at_terminal(daemon) as (process, terminal, _):
+    with following(daemon) as (process, terminal, _):
         if ending == "hangup":
             terminal.close()
         else:
@@ -75,7 +55,7 @@ def test_the_console_ends_and_the_exam_goes_on(daemon, ending):
 
 
 def test_the_stop_key_works_while_the_terminal_takes_no_output(daemon):
-    with console_at_terminal(daemon) as (_, terminal, slave):
+    with following(daemon) as (_, terminal, slave):
         termios.tcflow(slave, termios.TCOOFF)
         # Each key redraws the screen, until the console's output is blocked and the console with it.
         for _ in range(4):

@@ -1,6 +1,7 @@
 """`edgetone-lab`. Each command imports what it needs when it runs."""
 
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -72,3 +73,55 @@ def simulate(listener: str, seed: int, as_json: bool, **options: Any) -> None:
         print_json(record)
     else:
         click.echo(describe(record))
+
+
+STUDIES = ("edge", "unreliable", "measured", "published", "figures", "audiogram", "shapes", "ptc")
+
+
+@main.command()
+@click.option(
+    "--ears", type=click.IntRange(8, 10_000), default=200, show_default=True, help="In each cohort."
+)
+@click.option("--seed", type=click.IntRange(min=0), default=2018, show_default=True)
+@click.option(
+    "--only", type=click.Choice(STUDIES), multiple=True, help="Run just this study. May be repeated."
+)
+@click.option(
+    "--audiograms",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="A survey, beside the synthetic audiograms.",
+)
+@click.option(
+    "--output",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="docs",
+    show_default=True,
+    metavar="FOLDER",
+)
+def validate(ears: int, seed: int, only: tuple[str, ...], audiograms: Path | None, output: Path) -> None:
+    """Run seeded cohorts on all cores, and write validation.md with its figures."""
+    from edgetone_lab.validation import page
+    from firmware_app.exchange import FormatError, read_entries, read_file
+
+    if "shapes" in only and not audiograms:
+        raise Failure("the shapes study needs --audiograms")
+    try:
+        people = [entry.audiograms for entry in read_entries(read_file(audiograms))] if audiograms else None
+        click.echo(page.write(output, only or STUDIES, ears, seed, people).read_text("utf-8"))
+    except FormatError as error:
+        raise Failure(str(error)) from None
+    except OSError as error:
+        raise Failure(f"cannot write to {output}: {error.strerror}") from None
+
+
+@main.command()
+@click.option("--ears", type=click.IntRange(1, 1000), default=30, show_default=True)
+@seed_option
+def bench(ears: int, seed: int) -> None:
+    """Time the robust search beside questplus. Run it on an idle machine."""
+    if not find_spec("questplus"):
+        raise Failure("the benchmark needs questplus: pip install '.[bench]' in the checkout")
+    from edgetone_lab.bench import report
+
+    click.echo(report(ears, seed))

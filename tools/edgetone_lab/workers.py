@@ -1,4 +1,4 @@
-"""Spreads seeded jobs over all cores, with a progress bar. The results do not depend on how many there are."""
+"""Spreads seeded jobs over all cores, with a progress bar. Results do not depend on the cores."""
 
 import os
 from collections.abc import Callable, Sequence

@@ -32,8 +32,6 @@ def audiogram_chart(
 
     plot = _empty_plot(width, room, len(edges), points)
     canvas = plot.canvas
-    if curve and measuring:
-        _draw_range(plot, curve, EAR_STYLES[measuring])
     for y, (ear, edge) in enumerate(edges.items(), plot.top + plot.rows):
         x, label = plot.axis.x(edge.estimate_hz), f"{ear} edge"
         plot.upright(edge.estimate_hz, "│", EAR_STYLES[ear])
@@ -44,6 +42,8 @@ def audiogram_chart(
     for ear, result in ears.items():
         if not (curve and ear == measuring):
             _join(plot, result, EAR_STYLES[ear])
+    if curve and measuring:
+        _draw_range(plot, curve, EAR_STYLES[measuring])
     for ear, result in ears.items():
         taken = {plot.axis.x(point.freq_hz) for point in ears.get(OTHER[ear], EarResult()).audiogram}
         for point in result.audiogram:

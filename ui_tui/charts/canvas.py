@@ -154,6 +154,17 @@ class Plot:
         xs = [self.axis.exact(freq_hz) for freq_hz in freqs_hz]
         return {x: interpolate(x, xs, values) for x in self.axis.columns if xs[0] - 0.5 <= x <= xs[-1] + 0.5}
 
+    def thick_line(self, freqs_hz: Sequence[float], levels_db: Sequence[float], style: str) -> None:
+        """In half cells, and unbroken where it is steep."""
+        samples = self.samples(freqs_hz, levels_db)
+        halves = {x: math.floor(2 * self.exact(level_db) + 1) for x, level_db in samples.items()}
+        for x, half in halves.items():
+            # A jump between two columns is drawn by the one that stands higher on the screen.
+            lowest = max(half, *(halves.get(x + side, half) - 1 for side in (-1, 1)))
+            for y in range(max(half // 2, self.top), min(lowest // 2 + 1, self.top + self.rows)):
+                upper, lower = half <= 2 * y, lowest > 2 * y
+                self.canvas.put(x, y, "█" if upper and lower else "▀" if upper else "▄", style)
+
     def line(self, freqs_hz: Sequence[float], levels_db: Sequence[float], style: str) -> None:
         """A line leaves the plot where its level does."""
         for x, level_db in self.samples(freqs_hz, levels_db).items():

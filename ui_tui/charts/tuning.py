@@ -10,7 +10,7 @@ from rich.text import Text
 from firmware_app.records.result import Curve, EarResult, Estimate, TrialRow
 from ui_tui.charts.canvas import FAINT, MARGIN, Canvas, FreqAxis, Plot, interpolate
 
-_CURVE = "bright_cyan"
+_CURVE = "cyan"
 _BELIEF = "yellow"
 _ANSWERS = {
     frozenset({True}): ("y", "bright_green"),
@@ -43,7 +43,7 @@ def search_chart(width: int, height: int, result: EarResult, interim: Estimate |
         [search.signal_hz, *fitted.freq_hz, *(trial[0] for trial in trials), *_likely_hz(search.belief)],
         [tip_db_spl, search.signal_db_spl, *(t[1] for t in trials)],
     )
-    plot.line(fitted.freq_hz, fitted.values, _CURVE)
+    plot.thick_line(fitted.freq_hz, fitted.values, _CURVE)
     answers: dict[tuple[int, int], set[bool]] = defaultdict(set)
     for freq_hz, level_db_spl, heard in trials:
         answers[plot.axis.x(freq_hz), plot.y(level_db_spl)].add(heard)
@@ -51,7 +51,8 @@ def search_chart(width: int, height: int, result: EarResult, interim: Estimate |
         canvas.put(x, y, *_ANSWERS[frozenset(given)])
     plot.mark(search.signal_hz, search.signal_db_spl, "S", "bold reverse")
 
-    canvas.put(MARGIN - 1, plot.rows, "├─ Belief about the edge " + "─" * width, FAINT)
+    canvas.put(MARGIN - 1, plot.rows, "├" + "─" * width, FAINT)
+    canvas.put(MARGIN, plot.rows, "Belief about the edge", "bold")
     _draw_belief(plot, search.belief, plot.rows + 1, belief_rows)
     rule_y = plot.rows + 1 + belief_rows
     plot.axis.rule(canvas, rule_y)
@@ -60,7 +61,7 @@ def search_chart(width: int, height: int, result: EarResult, interim: Estimate |
 
     legend = Text.assemble(
         _ANSWERS[frozenset({True})], " heard  ", _ANSWERS[frozenset({False})], " not  * both  ",
-        ("-", _CURVE), " fit  ", ("S", "bold reverse"), " signal",
+        ("▄", _CURVE), " fit  ", ("S", "bold reverse"), " signal",
     )  # fmt: skip
     return [*canvas.lines(), legend, _caption(result.edge, interim)]
 
@@ -87,6 +88,8 @@ def ptc_chart(width: int, height: int, result: EarResult) -> list[Text]:
         for freq_hz, level_db_spl in zip(sweep.track.freq_hz, sweep.track.values, strict=True):
             plot.mark(freq_hz, level_db_spl, glyph, style)
     plot.mark(ptc.signal_hz, ptc.signal_db_spl, "S", "bold reverse")
+    if not ptc.sweeps:
+        canvas.put(MARGIN + 1, plot.rows // 2, "A sweep is drawn when it ends.", "bold")
     if ptc.tip_hz:
         canvas.put(plot.axis.x(ptc.tip_hz), plot.rows - 1, "T", "bold reverse")
 

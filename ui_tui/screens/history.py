@@ -125,7 +125,7 @@ class HistoryScreen(Page[None]):
     @job
     async def _open(self) -> None:
         if record := await self._record():
-            self.console.open_exam(record)
+            self.console.reopen(record)
 
     @job
     async def _fetch(self) -> None:

@@ -15,6 +15,7 @@ from firmware_app.protocol import Health, Resume, Status
 from ui_tui import phrases
 from ui_tui.commands.output import plain
 from ui_tui.commands.summary import local_time
+from ui_tui.link import open_exam
 from ui_tui.screens.check import CheckScreen
 from ui_tui.screens.diagnosis import DiagnosisScreen
 from ui_tui.screens.history import HistoryScreen
@@ -100,7 +101,7 @@ class HomeScreen(Page[None]):
 
     def _offer(self, status: Status) -> list[_Item]:
         console, push, record = self.console, self.app.push_screen, status.record
-        about = f"Exam {record.exam}, patient {record.patient}" if record else ""
+        about = f"Exam {record.exam}, patient {record.patient}" if record else f"Exam {status.exam}"
         items = [
             _Item("n", "New exam", "Test a patient", lambda: self._with_sound(IntakeScreen)),
             _Item("c", "Daily check", "Earphones, buttons and lights", lambda: self._with_sound(_check)),
@@ -108,13 +109,13 @@ class HomeScreen(Page[None]):
             _Item("d", "Diagnose", "What is wrong, and the remedy", lambda: push(DiagnosisScreen())),
             _Item("q", "Quit", "An exam goes on without the console", console.action_leave),
         ]
-        if _exam_open(status):
+        if open_exam(status):
             label = "Return to exam" if status.state == "running" else "Resume exam"
             items.insert(0, _Item("r", label, about, lambda: console.follow(status.exam)))
         elif status.state == "fault":
             items.insert(0, _Item("r", "Try again", "Once the fault is mended", self._try_again))
         elif record:
-            items.insert(2, _Item("l", "Last result", about, lambda: console.open_exam(record)))
+            items.insert(2, _Item("l", "Last result", about, lambda: console.reopen(record)))
         return items
 
     @job
@@ -125,7 +126,7 @@ class HomeScreen(Page[None]):
         link, status = self.console.link, self.status
         if link.trouble or not link.status:
             self.complain("This needs the daemon.")
-        elif _exam_open(status):
+        elif open_exam(status):
             self.complain(f"Exam {status.exam} is not over. Resume it, or stop it first.")
         elif status.health.calibration is None:
             self.complain("No sound can be played until the earphones are calibrated: see above.")
@@ -137,13 +138,9 @@ def _check() -> CheckScreen:
     return CheckScreen(random.Random())
 
 
-def _exam_open(status: Status) -> bool:
-    return status.state != "idle" and status.record is not None and status.progress is not None
-
-
 def _suggestion(status: Status) -> str:
     health = status.health
-    if _exam_open(status):
+    if open_exam(status):
         return "r"
     if status.state == "fault":
         return "d"

@@ -29,7 +29,7 @@ from ui_tui.charts.letters import large_text
 from ui_tui.charts.tuning import ptc_chart, search_chart
 from ui_tui.client import Refused
 from ui_tui.commands.ceilings import spelled
-from ui_tui.commands.output import plain
+from ui_tui.link import open_exam
 from ui_tui.screens.ceiling import CeilingDialog
 from ui_tui.screens.page import Page, job
 from ui_tui.screens.questions import Pick
@@ -93,12 +93,16 @@ class LiveScreen(Page[None]):
         self._exam = self._exam or status.exam
         ours = status.exam is not None and status.exam == self._exam
         record, progress = status.record, status.progress
-        if (ours and status.state == "idle") or (self._seen and not ours):
+        if (ours and not open_exam(status)) or (self._seen and not ours):
             self._finish()
         elif ours and record and progress:
             self._seen = True
             self.heading = f"Exam {record.exam}, patient {record.patient}"
             self._show_exam(status, record, progress)
+        elif ours and status.state != "running":
+            # No step is left to show: the exam broke off after its last answer, or cannot be read.
+            self._seen = True
+            self._alert.show(_alert(status, EarResult()))
         elif not self._seen:
             self._charts.display = False
 
@@ -273,10 +277,13 @@ def _alert(status: Status, result: EarResult) -> Text:
     lines = []
     if status.state == "fault":
         lines.append(
-            Text(f"{plain(status.message)}\nThe answers are kept. Mend it, then press Enter.", "bold yellow")
+            Text(
+                f"{phrases.sentence(status.message)}\nThe answers are kept. Mend it, then press Enter.",
+                "bold yellow",
+            )
         )
     elif status.state == "paused":
-        lines.append(Text(plain(status.message) or "Paused.", "bold yellow"))
+        lines.append(Text(phrases.sentence(status.message) or "Paused.", "bold yellow"))
     if result.reliability.advice and result.reliability.advice not in status.message:
         lines.append(Text(f"! {result.reliability.advice}", "bold yellow"))
     if status.technician_answers and status.state == "running":

@@ -14,6 +14,8 @@ from firmware_app.exchange import FormatError
 from firmware_app.protocol import Request, Status
 from ui_tui.client import DaemonError
 from ui_tui.commands.output import plain
+from ui_tui.link import open_exam
+from ui_tui.phrases import sentence
 from ui_tui.widgets.bars import KeyBar, key, title_bar
 from ui_tui.widgets.panel import Panel, Words
 
@@ -114,7 +116,7 @@ class Page(Screen[T]):
         self._notice.show(Text(plain(text), "bold"))
 
     def complain(self, text: str) -> None:
-        self._notice.show(Text(f"! {plain(text[:1].upper() + text[1:])}", "bold yellow"))
+        self._notice.show(Text(f"! {sentence(text)}", "bold yellow"))
 
     async def command(self, request: Request) -> None:
         self.say("")
@@ -137,13 +139,13 @@ class Page(Screen[T]):
             return plain(self.console.stop_warning)
         if link.trouble:
             stale = " What you see is out of date." if link.status else ""
-            return f"NO DAEMON, trying again.{stale}\n{plain(link.trouble[:1].upper() + link.trouble[1:])}"
+            return f"NO DAEMON, trying again.{stale}\n{sentence(link.trouble)}"
         if status.state == "idle" or self.shows_exam:
             return ""
         state = {"running": "is running", "paused": "is paused", "fault": "is halted by a fault"}[
             status.state
         ]
-        return f"Exam {status.exam} {state}." if status.exam else plain(status.message)
+        return f"Exam {status.exam} {state}." if open_exam(status) else f"Fault: {plain(status.message)}"
 
     def _show_keys(self) -> None:
         """The way out comes last."""

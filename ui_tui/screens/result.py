@@ -8,7 +8,6 @@ from textual.binding import BindingType
 from textual.containers import Horizontal, Vertical
 
 from firmware_app.exchange.wording import ears
-from firmware_app.protocol import Status
 from firmware_app.records.result import EarResult, ExamRecord
 from ui_tui import phrases
 from ui_tui.charts.audiogram import audiogram_chart
@@ -75,9 +74,6 @@ class ResultScreen(Page[None]):
             self._extra.draw(chart.drawing, chart.result, title=chart.title)
         self._extra.set_class(not self._charts, "unused")
         self.action_turn(0)
-
-    def show(self, status: Status) -> None:
-        self.shows_exam = status.exam == self.record.exam
 
     def action_turn(self, step: int) -> None:
         self._page = (self._page + step) % len(self._pages)

@@ -3,6 +3,7 @@
 from rich.text import Text
 
 from dsp.stimuli import EARS, Ear
+from firmware_app.exchange.wording import reliability_facts
 from firmware_app.protocol import Status
 from firmware_app.records.result import EarResult, ExamRecord, Progress, Reliability, TrialRow
 from ui_tui import phrases
@@ -26,20 +27,12 @@ def stage_line(width: int, _height: int, progress: Progress, state: str) -> list
     right = f" {progress.fraction:4.0%}  {phrases.time_left(progress.time_left_s)} "
     room = max(width - len(left) - len(right), 0)
     done = round(room * progress.fraction)
-    return [Text.assemble(left, ("█" * done, "cyan"), ("░" * (room - done), "dim"), right)]
+    return [Text.assemble(left, ("■" * done, "cyan"), ("·" * (room - done), "dim"), right)]
 
 
 def reliability_line(reliability: Reliability) -> Text:
     """The grade is left out until there is something to base it on."""
-    facts = []
-    if reliability.catch_trials:
-        facts.append(f"false alarms {reliability.false_alarms}/{reliability.catch_trials}")
-    if reliability.easy_trials:
-        facts.append(f"easy missed {reliability.missed_easy}/{reliability.easy_trials}")
-    if reliability.spread_db is not None:
-        facts.append(f"spread {reliability.spread_db:.0f} dB")
-    if reliability.retest_shift_db is not None:
-        facts.append(f"retest {abs(reliability.retest_shift_db):.0f} dB")
+    facts = reliability_facts(reliability)
     if not facts and reliability.grade == "good":
         return Text("Reliability not known yet")
     grade = (reliability.grade.upper(), _GRADES[reliability.grade])

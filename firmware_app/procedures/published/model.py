@@ -34,6 +34,7 @@ class PaperModel:
 
     def __init__(self, tables: Tables, signal: Tone, profile: Profile) -> None:
         self._tables = tables
+        self._signal = signal
         self._backgrounds: dict[Ten, Floats] = {}
         self._place_cam = places_cam(signal.freq_hz)
         place_hz = to_hz(self._place_cam)
@@ -64,9 +65,11 @@ class PaperModel:
 
     def update(self, answered: Answered) -> None:
         """Equations 2 and 3."""
-        band, ten = noises_of(answered.question.trial.judged)
-        assert band and ten
-        hit = hit_probability(self.margin_db(to_cam([band.centre_hz]), band.level_db_spl, ten)[:, 0])
+        interval = answered.question.trial.judged
+        tone, (band, ten) = interval.tone, noises_of(interval)
+        assert tone and band and ten
+        margin_db = self.margin_db(to_cam([band.centre_hz]), band.level_db_spl, ten)[:, 0]
+        hit = hit_probability(margin_db + (tone.level_db_hl - self._signal.level_db_hl))
         self.posterior *= hit if answered.heard else 1 - hit
         self.posterior /= self.posterior.sum()
 

@@ -36,7 +36,7 @@ GRID = tuple(
 _WEIGHT_SD_CAM = 1.5
 _BARRED_CAM = 2.0
 _MASKERS_ABOVE_SIGNAL_CAM = 2.0
-_LEVELS_DB_SPL = np.arange(21.5, HIGHEST_CEILING_DB, 3)
+_LEVELS_DB_SPL = np.arange(39.5, HIGHEST_CEILING_DB, 2.5)
 _MOST_FALSE_ALARMS = 1 / 3
 _FIRST_SPREAD_AT = 30
 _SUSPECT_RUN = 8
@@ -48,10 +48,10 @@ class SmartDrt(EdgeSearch):
     def __init__(self, presenter: Presenter, positive: Positive, tables: Tables) -> None:
         self.model = PaperModel(tables, positive.signal, positive.profile)
         self._signal_cam = float(to_cam(positive.signal.freq_hz))
-        self._centre_cam = maskers_cam(positive.signal.freq_hz, _MASKERS_ABOVE_SIGNAL_CAM)
-        shape = (len(self._centre_cam), len(_LEVELS_DB_SPL), len(self.model.posterior))
+        self.centre_cam = maskers_cam(positive.signal.freq_hz, _MASKERS_ABOVE_SIGNAL_CAM)
+        shape = (len(self.centre_cam), len(_LEVELS_DB_SPL), len(self.model.posterior))
         self._hit, self._entropy = np.empty(shape, np.float32), np.empty(shape, np.float32)
-        for row, centre_cam in enumerate(self._centre_cam):
+        for row, centre_cam in enumerate(self.centre_cam):
             margin_db = self.model.margin_db(centre_cam, _LEVELS_DB_SPL, self.background)
             self._hit[row] = hit_probability(margin_db.T.astype(np.float32))
             self._entropy[row] = entropy_bits(self._hit[row])
@@ -80,6 +80,11 @@ class SmartDrt(EdgeSearch):
         bands = [band for a in self.scored if (band := noises_of(a.question.trial.judged)[0])]
         curve_db_spl = np.interp(to_cam([band.centre_hz for band in bands]), *self._tuning_curve())
         above_curve_db = np.array([band.level_db_spl for band in bands]) - curve_db_spl
+        # Far below the curve the masker no longer counts: background and threshold limit the signal there.
+        unmasked_db = self.model.margin_db(self._signal_cam, [0.0], self.background)[
+            self.model.posterior.argmax()
+        ]
+        above_curve_db = np.maximum(above_curve_db, -unmasked_db)
         return estimate_spread_db(above_curve_db, np.array([answered.heard for answered in self.scored]))
 
     def information_bits(self) -> Floats:
@@ -89,7 +94,7 @@ class SmartDrt(EdgeSearch):
         return np.maximum(entropy_bits(hit) - entropy, 0).reshape(self._hit.shape[:2])
 
     def _tuning_curve(self) -> tuple[Floats, Floats]:
-        return self._centre_cam, self.model.tuning_curve_db_spl(self._centre_cam)
+        return self.centre_cam, self.model.tuning_curve_db_spl(self.centre_cam)
 
     def _search(self) -> Script[Verdict]:
         for _ in PRACTICE:
@@ -131,19 +136,19 @@ class SmartDrt(EdgeSearch):
     def _draw(self, rng: np.random.Generator) -> tuple[float, float]:
         """Equation 5. If its rules leave nothing informative, the bar and then the information give way."""
         most_db_spl = np.array(
-            [self.max_masker_db_spl(centre_cam) for centre_cam in self._centre_cam.tolist()]
+            [self.max_masker_db_spl(centre_cam) for centre_cam in self.centre_cam.tolist()]
         )
-        near = np.exp(-0.5 * ((self._centre_cam - self.belief().mode_cam) / _WEIGHT_SD_CAM) ** 2)
+        near = np.exp(-0.5 * ((self.centre_cam - self.belief().mode_cam) / _WEIGHT_SD_CAM) ** 2)
         weight = near[:, None] * (most_db_spl[:, None] >= _LEVELS_DB_SPL)
         informative = weight * self.information_bits()
         previous, _ = noises_of(self.answers[-1].question.trial.judged)
         assert previous
-        apart = np.abs(self._centre_cam - to_cam(previous.centre_hz)) > _BARRED_CAM + 1e-6
+        apart = np.abs(self.centre_cam - to_cam(previous.centre_hz)) > _BARRED_CAM + 1e-6
         chances = next(w for w in (informative * apart[:, None], informative, weight) if w.sum() > 0)
         centre, level = divmod(
             int(rng.choice(chances.size, p=chances.ravel() / chances.sum())), chances.shape[1]
         )
-        return float(self._centre_cam[centre]), float(_LEVELS_DB_SPL[level])
+        return float(self.centre_cam[centre]), float(_LEVELS_DB_SPL[level])
 
     def _note_if_lowered(self) -> None:
         number = len(self.scored)
@@ -152,6 +157,6 @@ class SmartDrt(EdgeSearch):
             meant_db_spl = self.signal_db_spl + GRID[number - 1][1]
             if band.level_db_spl < meant_db_spl - 0.01:
                 self.deviations.append(
-                    f"Grid trial {number} was lowered from {meant_db_spl:.0f} to {band.level_db_spl:.0f} dB SPL, "
-                    "the most that the ceiling and the hardware allow."
+                    f"Grid trial {number} was lowered from {meant_db_spl:.0f} to {band.level_db_spl:.0f} "
+                    "dB SPL, the most that the ceiling and the hardware allow."
                 )

@@ -26,6 +26,7 @@ class Chooser:
         self.centre_cam = centre_cam
         self._quiet, self._loud = (space.maskers(centre_cam, level) for level in _ANCHORS_DB_SPL)
         self._background = space.ten(background)
+        self.signal_gain_db = 0.0
 
     def thresholds_db_spl(self, ears: Ears) -> Floats:
         """The tuning curve of each hypothesis."""
@@ -54,12 +55,12 @@ class Chooser:
         easy_db_spl = self.thresholds_db_spl(ears) - _EASY_BY_SPREADS * ears.spread_db[:, None]
         level_db_spl = np.quantile(easy_db_spl, 0.1, axis=0)
         centre = rng.choice(np.argsort(level_db_spl)[: len(level_db_spl) // 2])
-        return float(self.centre_cam[centre]), max(_LOWEST_DB_SPL, round(float(level_db_spl[centre])))
+        return float(self.centre_cam[centre]), max(_LOWEST_DB_SPL, round(float(level_db_spl[centre]), 0))
 
 
 class _Growth:
     def __init__(self, chooser: Chooser, ears: Ears) -> None:
-        self._signal_db = ears.signal_db[:, None]
+        self._signal_db = ears.signal_db[:, None] + chooser.signal_gain_db
         self._quiet_db = chooser._quiet.noise_db(ears)
         self._rate = np.maximum(
             (chooser._loud.noise_db(ears) - self._quiet_db) / np.ptp(_ANCHORS_DB_SPL).item(), 1

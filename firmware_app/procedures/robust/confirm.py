@@ -51,6 +51,6 @@ def confirm_threshold(
             break
         rise_db_hl = played.level_db_hl + _LARGEST_RISE_DB
         level_db_hl = (
-            min(round(mean_db_hl), rise_db_hl) if heard else played.level_db_hl + _LARGEST_RISE_DB / 2
+            min(round(mean_db_hl, 0), rise_db_hl) if heard else played.level_db_hl + _LARGEST_RISE_DB / 2
         )
     return mean_db_hl if heard else None

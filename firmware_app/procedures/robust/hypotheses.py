@@ -19,7 +19,7 @@ from firmware_app.procedures.search import noises_of, places_cam
 from model_tables.excitation import broadening, max_ohc_loss_db, middle_ear_db
 from model_tables.tables import Tables
 
-NO_SHIFT_PRIOR = 0.5
+NO_SHIFT_PRIOR = 0.3
 OHC_SHARE = (0.75, 0.2)
 """Each pair is a mean and a standard deviation. This one is of the loss at the edge."""
 
@@ -34,7 +34,7 @@ LAPSE_RATE = 0.015
 
 # Quantiles. Eleven of the paper's ears had a spread of 2 to 6 dB and three about 10; twelve had few false
 # alarms, and two 10% and 17%.
-_SPREAD_DB = {0.001: 1.2, 0.08: 2.0, 0.4: 3.1, 0.74: 5.5, 0.8: 7.5, 0.97: 12.5, 0.985: 20.0, 0.9999: 40.0}
+_SPREAD_DB = {0.001: 1.2, 0.08: 2.0, 0.4: 3.1, 0.74: 5.5, 0.8: 7.5, 0.95: 12.5, 0.965: 20.0, 0.9999: 50.0}
 _FALSE_ALARM_RATE = {0.001: 0.003, 0.5: 0.01, 0.82: 0.035, 0.88: 0.1, 0.99: 0.2, 0.9999: 0.4}
 
 _SHARPNESS = np.geomspace(0.1, 2.0, 80)
@@ -146,6 +146,10 @@ class EarSpace:
             _by_quantile(_FALSE_ALARM_RATE, false_alarms),
             -0.5 * np.einsum("hd,hd->h", rows, rows) - (_TAIL_DEGREES + 1) / 2 * misfit - np.log(sd_db),
         )
+
+    def off_place_db(self, ears: Ears) -> Floats:
+        """How much weaker the signal is at the edge than at its own place: the depth of the tip."""
+        return np.asarray(self._signal_db[-1] - ears.signal_db)
 
     def maskers(self, centre_cam: Floats, level_db_spl: float) -> Stimuli:
         skirts = self._tables.band(self.place_cam[:, None], centre_cam, level_db_spl, _SHARPNESS)

@@ -45,7 +45,7 @@ class Population:
         self.weight = _normalised(self.weight * (yes if answered.heard else 1 - yes))
 
     def renew(self) -> None:
-        """Each proposal is an autoregressive step in the Gaussian that fits the population, of random size."""
+        """A proposal is an autoregressive step of random size, in the Gaussian that fits the population."""
         rng = self._rng
         mean = self.weight @ self._rows
         covariance = np.cov(self._rows.T, aweights=self.weight, ddof=0) * 1.1 + 1e-5 * np.eye(DIMENSIONS)

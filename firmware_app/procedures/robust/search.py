@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dsp.scales import Floats, to_cam, to_hz
-from dsp.stimuli import Ten
+from dsp.stimuli import Ten, Tone
 from firmware_app.procedures import verdicts
 from firmware_app.procedures.checks import closing_lead, earn_trust, still_hears
 from firmware_app.procedures.presenter import Presenter
@@ -15,7 +15,14 @@ from firmware_app.procedures.robust.hypotheses import EarSpace
 from firmware_app.procedures.robust.population import Population
 from firmware_app.procedures.screen import Positive
 from firmware_app.procedures.script import Script
-from firmware_app.procedures.search import WIDEST_SPREAD_DB, Belief, EdgeSearch, maskers_cam, noises_of
+from firmware_app.procedures.search import (
+    SHIFT_CAM,
+    WIDEST_SPREAD_DB,
+    Belief,
+    EdgeSearch,
+    maskers_cam,
+    noises_of,
+)
 from firmware_app.procedures.steps import Answered, Question
 from firmware_app.procedures.verdicts import Verdict
 from firmware_app.records.result import Estimate
@@ -29,6 +36,7 @@ MOST_SCORED = 70
 """Past the usual cap the search goes on only while it is open whether the tip is shifted at all."""
 
 NARROW_ENOUGH_CAM = 0.8
+SHIFT_DB = 5.0
 DEAD_ABOVE = 0.9
 ALIVE_BELOW = 0.2
 
@@ -43,6 +51,10 @@ _MASKERS_ABOVE_SIGNAL_CAM = 2.0
 _SAME_MASKER_CAM = 0.6
 _FIRST_SPREAD_AT = 12
 _CURVE_SAMPLE = 200
+_CLEAR_IN_QUIET = 0.87
+_SIGNAL_STEP_DB = 5.0
+_MOST_SIGNAL_GAIN_DB = 10.0
+_FEWEST_TO_CLEAR = 30
 
 
 class RobustSearch(EdgeSearch):
@@ -58,9 +70,8 @@ class RobustSearch(EdgeSearch):
         space = EarSpace(tables, signal, positive.profile)
         self.population = Population(space, known, seed)
         self.background = self._harmless_background()
-        self._chooser = Chooser(
-            space, maskers_cam(signal.freq_hz, _MASKERS_ABOVE_SIGNAL_CAM), self.background
-        )
+        self.centre_cam = maskers_cam(signal.freq_hz, _MASKERS_ABOVE_SIGNAL_CAM)
+        self._chooser = Chooser(space, self.centre_cam, self.background)
         super().__init__(presenter, positive)
 
     @property
@@ -79,7 +90,7 @@ class RobustSearch(EdgeSearch):
         return self.population.median(self.population.ears.spread_db) if enough else None
 
     def published_edge_hz(self) -> int:
-        model = PaperModel(self._tables, self.signal, self.positive.profile)
+        model = PaperModel(self._tables, self.positive.signal, self.positive.profile)
         for answered in self.scored:
             model.update(answered)
         return round(float(to_hz(model.belief().mode_cam)))
@@ -89,6 +100,12 @@ class RobustSearch(EdgeSearch):
         asked = len(self.answers)
         needed = max(asked, 10) * (self.belief().width_cam / NARROW_ENOUGH_CAM) ** 2
         return 3 + max(0.0, min(max(needed, FEWEST_SCORED), self._usual_cap) - asked)
+
+    def record(self, answered: Answered) -> None:
+        """Every answer but the practice informs the belief: a check tells of the spread and the threshold."""
+        if answered.question.purpose != "practice":
+            self._learn(answered)
+        super().record(answered)
 
     def _harmless_background(self) -> Ten:
         """The loudest background, against distortion products, that is unlikely to mask the signal itself."""
@@ -101,14 +118,14 @@ class RobustSearch(EdgeSearch):
 
     def _tuning_curve(self) -> tuple[Floats, Floats]:
         ears = self.population.sample(_CURVE_SAMPLE, np.random.default_rng(0))
-        return self._chooser.centre_cam, np.median(self._chooser.thresholds_db_spl(ears), axis=0)
+        return self.centre_cam, np.median(self._chooser.thresholds_db_spl(ears), axis=0)
 
     def _search(self) -> Script[Verdict]:
+        self._keep_signal_clear()
         for _ in _PRACTICE:
             yield self._practice
         while not self._finished():
             answered = yield self._trial
-            self._learn(answered)
             missed = answered.question.purpose == "easy" and not answered.heard
             if missed and not (yield from still_hears(self.presenter, "edge", self.signal, 1)):
                 return verdicts.stopped_hearing()
@@ -121,7 +138,7 @@ class RobustSearch(EdgeSearch):
             return verdicts.stopped_hearing()
         if not (yield from earn_trust(self.presenter, "edge", self.signal, self.tally)):
             return self.tally().verdict()
-        shifted = self.belief().shifted
+        shifted = self._shifted()
         if shifted > DEAD_ABOVE:
             return verdicts.dead_region(self.signal.freq_hz, self.estimate())
         if shifted < ALIVE_BELOW:
@@ -134,14 +151,39 @@ class RobustSearch(EdgeSearch):
         self.population.update(answered)
         if self.population.depleted:
             self.population.renew()
+        self._keep_signal_clear()
+
+    def _keep_signal_clear(self) -> None:
+        """Raises the signal if it is often missed even in quiet, since the answers then say little."""
+        ears, gain_db = self.population.ears, self._chooser.signal_gain_db
+        in_quiet = ears.yes_probability((ears.signal_db + gain_db - ears.threshold_db)[:, None])[:, 0]
+        louder = Tone(self.signal.freq_hz, self.signal.level_db_hl + _SIGNAL_STEP_DB)
+        unclear = self.population.weight @ in_quiet < _CLEAR_IN_QUIET and gain_db < _MOST_SIGNAL_GAIN_DB
+        if unclear and self.presenter.allows(louder, (self.background,)):
+            self._chooser.signal_gain_db += _SIGNAL_STEP_DB
+            self.signal = louder
+            self.deviations[:] = [
+                f"The signal was hard to hear, and was raised by {self._chooser.signal_gain_db:.0f} dB "
+                f"after {len(self.scored)} scored trials."
+            ]
+
+    def _shifted(self) -> float:
+        """The probability that the tip lies clearly below the signal, in frequency and in level.
+
+        A live ear with a steep loss and broad filters also listens a little below the signal, but loses
+        only a few dB by it.
+        """
+        space, ears = self.population.space, self.population.ears
+        below = space.place_cam[-1] - space.place_cam[ears.place] > SHIFT_CAM
+        return float(self.population.weight @ (below & (space.off_place_db(ears) > SHIFT_DB)))
 
     def _finished(self) -> bool:
-        scored, belief = len(self.scored), self.belief()
-        if scored < FEWEST_SCORED:
+        scored, shifted = len(self.scored), self._shifted()
+        if scored < (FEWEST_SCORED if shifted > 0.5 else _FEWEST_TO_CLEAR):
             return False
-        if _SETTLED[0] < belief.shifted < _SETTLED[1]:
+        if _SETTLED[0] < shifted < _SETTLED[1]:
             return scored >= MOST_SCORED
-        return len(self.answers) >= self._usual_cap or belief.width_cam <= NARROW_ENOUGH_CAM
+        return len(self.answers) >= self._usual_cap or self.belief().width_cam <= NARROW_ENOUGH_CAM
 
     def _practice(self, rng: np.random.Generator) -> Question:
         masker = self._chooser.easy(self.population.sample(SAMPLE, rng), rng)
@@ -154,7 +196,7 @@ class RobustSearch(EdgeSearch):
         if lost or rng.random() < _EASY_SHARE:
             return self._question("easy", *self._chooser.easy(ears, rng), True)
 
-        centre_cam = self._chooser.centre_cam
+        centre_cam = self.centre_cam
         most_db_spl = np.array([self.max_masker_db_spl(cam) for cam in centre_cam.tolist()])
         last_two = [band for a in self.answers[-2:] if (band := noises_of(a.question.trial.judged)[0])]
         same = [np.abs(centre_cam - to_cam(band.centre_hz)) < _SAME_MASKER_CAM for band in last_two]

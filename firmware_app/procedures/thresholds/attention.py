@@ -17,7 +17,7 @@ from dsp.scales import Floats
 PROOF_BITS = 9.0
 DISPROOF_BITS = -8.0
 DOUBT_BITS = 2.5
-LOST_BITS = 12.0
+LOST_BITS = 11.0
 
 _COMMITTED = 0.2
 _BIASED_COIN_BITS = 3.0
@@ -48,6 +48,11 @@ class Attention:
     def bits(self) -> float:
         best_coin = self._answers * float(_entropy_bits(self._yeses / max(1, self._answers)))
         return self._log_chance + min(self._answers, best_coin + _BIASED_COIN_BITS)
+
+    @property
+    def wanted_bits(self) -> float:
+        """What is still needed, to prove that the patient listens or to make up for a slip."""
+        return max(0.0, 0.0 if self.proven else PROOF_BITS - self.bits, self.slipped_bits - DOUBT_BITS)
 
     def promise_bits(self, chance_of_yes: ArrayLike) -> Floats:
         """What a trial is expected to add, against a coin that leans as the answers so far do."""

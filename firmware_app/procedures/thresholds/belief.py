@@ -22,9 +22,11 @@ from firmware_app.procedures.thresholds.prior import (
 Ints = NDArray[np.intp]
 
 # The dead-region paper's ears had spreads of 2 to 10 dB, and false alarms of 1% or, with tinnitus, to 17%.
+# The last kind mostly guesses.
 SPREAD_DB, FALSE_ALARMS, LAPSES, _KIND_PRIOR = np.array([
     (1.7, 0.02, 0.02, 0.17), (3.2, 0.02, 0.02, 0.37), (6.0, 0.02, 0.02, 0.19), (10.0, 0.03, 0.03, 0.04),
-    (2.7, 0.16, 0.02, 0.09), (6.5, 0.16, 0.03, 0.08), (3.5, 0.03, 0.12, 0.04), (9.0, 0.30, 0.12, 0.02),
+    (2.7, 0.16, 0.02, 0.09), (6.5, 0.16, 0.03, 0.08), (3.5, 0.03, 0.12, 0.04), (9.0, 0.18, 0.08, 0.02),
+    (12.0, 0.35, 0.30, 0.01),
 ]).T  # fmt: skip
 
 _NODES = len(FREQS_HZ)
@@ -72,6 +74,9 @@ class Belief:
 
     def chance_of_false_alarm(self) -> float:
         return float(self.kinds @ FALSE_ALARMS)
+
+    def chance_of_guessing(self) -> float:
+        return float(self.kinds[-1])
 
     def quantile_db_hl(self, share: float) -> Floats:
         """At every frequency."""

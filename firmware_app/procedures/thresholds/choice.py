@@ -21,11 +21,12 @@ _BEYOND_REACH_DB = 7.5
 _SLOPE_ZONE_DB_HL = (35.0, 85.0)
 _STEEP_DB_PER_OCTAVE = (25.0, 60.0)
 _SLOPE_WEIGHT = 0.6
-_POWER = 0.5
+_PRECISE_DB = 2.3
+_WORST_DB = 3.5
 _WORTH_A_TONE = 0.17
 
-WEIGHTS = np.full(len(FREQS_HZ), 0.02)
-WEIGHTS[STANDARD] = np.where(np.isin(FREQS_HZ[STANDARD], (250, 750, 1500)), 0.5, 1.0)
+_WEIGHTS = np.full(len(FREQS_HZ), 0.02)
+_WEIGHTS[STANDARD] = np.where(np.isin(FREQS_HZ[STANDARD], (250, 750, 1500)), 0.5, 1.0)
 
 _ABOVE_DB = np.arange(-150, 150.1, 0.5)
 _YES = yes_chance(_ABOVE_DB).astype(np.float32)
@@ -62,8 +63,17 @@ def candidates(belief: Belief, reach: Reach, warranted_db_hl: Floats, rng: np.ra
     sd_db = np.sqrt((targets**2).mean(axis=1) + GRID_DB**2 / 4)
     drawn_chance = yes.mean(axis=1)
     variance_cut = (yes @ targets.T.astype(np.float32) / _DRAWS) ** 2
-    gain = variance_cut @ (weights / sd_db**_POWER) / (drawn_chance * (1 - drawn_chance)) + 1e-9
+    # Between the cut in variance and the cut in SD: large errors count more, but not by their square.
+    gain = variance_cut @ (weights / np.sqrt(sd_db)) / (drawn_chance * (1 - drawn_chance)) + 1e-9
     return Candidates(np.repeat(nodes, len(wanted_db_hl)), levels_db_hl.ravel(), chance, gain / gain.max())
+
+
+def is_precise(belief: Belief, reach: Reach) -> bool:
+    """Whether the curve is known well enough to stop."""
+    sd_db = belief.sd_db(*measurable_db_hl(reach))
+    weights = _WEIGHTS + _slope_weights(belief.quantile_db_hl(0.5)[:, None])
+    worst_db = (sd_db * np.minimum(weights, 1)).max()
+    return bool(np.average(sd_db, weights=weights) <= _PRECISE_DB and worst_db <= _WORST_DB)
 
 
 def measurable_db_hl(reach: Reach) -> tuple[Floats, Floats]:
@@ -71,7 +81,7 @@ def measurable_db_hl(reach: Reach) -> tuple[Floats, Floats]:
     return reach.low_db_hl - _BEYOND_REACH_DB / 2, reach.high_db_hl + _BEYOND_REACH_DB
 
 
-def slope_weights(curves_db_hl: Floats) -> Floats:
+def _slope_weights(curves_db_hl: Floats) -> Floats:
     """By frequency, the share of these curves that fall steeply through the zone there."""
     slope = np.gradient(curves_db_hl, OCTAVES, axis=0)
     inside = (curves_db_hl > _SLOPE_ZONE_DB_HL[0]) & (curves_db_hl < _SLOPE_ZONE_DB_HL[1])
@@ -82,7 +92,7 @@ def _targets(curves_db_hl: Floats, reach: Reach) -> tuple[Floats, Floats]:
     low_db_hl, high_db_hl = measurable_db_hl(reach)
     measurable = np.clip(curves_db_hl, low_db_hl[:, None], high_db_hl[:, None])
     on_slope = np.clip(measurable, *_SLOPE_ZONE_DB_HL)
-    weights = np.concatenate([WEIGHTS, slope_weights(measurable) * (FREQS_HZ < 5000)])
+    weights = np.concatenate([_WEIGHTS, _slope_weights(measurable) * (FREQS_HZ < 5000)])
     return np.concatenate([measurable, on_slope]), weights
 
 

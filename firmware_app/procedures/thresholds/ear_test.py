@@ -1,8 +1,9 @@
 """One ear's audiogram, from the first comfortable tone to the verdict on its answers.
 
 It goes through four phases: `opening`, up from a comfortable level at 1 kHz until a tone is heard;
-`mapping`, the most informative tones, with catch trials and easy tones strewn among them; `retest`; and
-`confirming`, more catch trials and easy tones for as long as it is open whether the patient is listening.
+`mapping`, the most informative tones, with controls strewn among them; `retest`; and `confirming`, more
+controls for as long as it is open whether the patient is listening. A control is a catch trial or an
+easy tone.
 """
 
 from typing import Literal
@@ -13,22 +14,9 @@ from dsp.scales import Floats
 from dsp.stimuli import Tone, Trial
 from firmware_app.procedures.presenter import Presenter
 from firmware_app.procedures.steps import Answered, Question
-from firmware_app.procedures.thresholds import retest
-from firmware_app.procedures.thresholds.attention import (
-    DISPROOF_BITS,
-    DOUBT_BITS,
-    LOST_BITS,
-    PROOF_BITS,
-    Attention,
-)
+from firmware_app.procedures.thresholds.attention import DISPROOF_BITS, DOUBT_BITS, LOST_BITS, Attention
 from firmware_app.procedures.thresholds.belief import Belief
-from firmware_app.procedures.thresholds.choice import (
-    WEIGHTS,
-    Candidates,
-    candidates,
-    measurable_db_hl,
-    slope_weights,
-)
+from firmware_app.procedures.thresholds.choice import Candidates, candidates, is_precise, measurable_db_hl
 from firmware_app.procedures.thresholds.history import (
     COMFORTABLE_DB_HL,
     LARGEST_RISE_DB,
@@ -37,6 +25,7 @@ from firmware_app.procedures.thresholds.history import (
     reach_of,
 )
 from firmware_app.procedures.thresholds.prior import FREQS_HZ, OCTAVES, STANDARD, node_at
+from firmware_app.procedures.thresholds.retest import FEWEST_TONES, Retest
 from firmware_app.records.result import Purpose
 
 PULSE_S = 0.25
@@ -49,33 +38,36 @@ USUAL_LIMIT = 50
 MOST_QUESTIONS = 80
 
 _AT_1_KHZ = node_at(1000)
+_SMALLER_RISES_FROM_DB_HL = 80.0
+_EARLY_QUESTIONS = 16
+_EARLY_TONES_AT_1_KHZ = 5
 _FEWEST_CATCH_TRIALS = 4
-_PRECISE_DB = 2.3
-_WORST_DB = 3.5
-_BITS_A_CONTROL = 0.8
-_BITS_FROM_RETEST = 0.5
-_ONE_LAPSE_BITS = 4.0
-_EVIDENCE_WORTH = 0.7
+_MOST_STRAY_YESES = 2
+_UNCERTAIN_DB = 7.5
 _EASY_CHANCE = 0.88
-_STRAY_YES_SHARE = 0.1
+_BITS_A_CONTROL = 0.8
+_ONE_LAPSE_BITS = 4.0
+_GAIN_A_BIT = 0.7
+"""What a bit of evidence that the patient listens is worth, beside the most informative tone."""
 
 Phase = Literal["opening", "mapping", "retest", "confirming", "done"]
 Fault = Literal["random", "lost", "shifted", "unproven"]
 
 
 class EarTest:
-    """`fault` is set only with the phase `done`."""
+    """A `fault` ends the test."""
 
     def __init__(self, presenter: Presenter) -> None:
         self.presenter = presenter
         self.belief = Belief()
         self.history = History()
         self.attention = Attention()
-        self.retest: retest.Retest | None = None
+        self.retest: Retest | None = None
         self.phase: Phase = "opening"
         self.fault: Fault | None = None
         self.questions = 0
         self.catch_trials = self.false_alarms = self.easy_trials = self.missed_easy = 0
+        self._early = self.belief.joint
 
     @property
     def reach(self) -> Reach:
@@ -83,50 +75,47 @@ class EarTest:
 
     @property
     def heard_nothing(self) -> bool:
-        """No threshold is within reach, and any yes was a stray."""
-        few_yeses = self.history.yeses + self.false_alarms <= _STRAY_YES_SHARE * self.questions
-        beyond = self.belief.quantile_db_hl(0.5) > self.history.loudest_missed_db_hl
-        return bool(
-            few_yeses and (beyond & (self.history.tones > 0))[STANDARD].all() and not self._in_reach().any()
-        )
+        """Every standard frequency has been missed at the ceiling, and any yes was a stray."""
+        missed = (self.history.loudest_missed_db_hl >= self.reach.high_db_hl) | ~self.reach.playable
+        strays = self.history.yeses + self.false_alarms
+        return bool(strays <= _MOST_STRAY_YESES and missed[STANDARD].all() and not self._measured().size)
+
+    def uncertain_hz(self) -> list[int]:
+        """The standard frequencies at which the threshold could well be off by more than 10 dB."""
+        sd_db = self.belief.sd_db(*measurable_db_hl(self.reach))
+        return [int(FREQS_HZ[node]) for node in STANDARD if sd_db[node] > _UNCERTAIN_DB]
 
     def questions_left(self) -> float:
         if self.phase == "done":
             return 0.0
-        to_retest = retest.FEWEST_TONES - (self.retest.tones if self.retest else 0)
+        to_retest = max(0, FEWEST_TONES - (self.retest.tones if self.retest else 0))
         planned = PLANNED_QUESTIONS - self.questions if self.phase in ("opening", "mapping") else 0
-        return max(1.0, planned, max(0, to_retest) + self._controls_needed())
+        return max(1.0, planned, to_retest + self._controls_needed())
 
     def propose(self, rng: np.random.Generator) -> Question:
         reach = self.reach
-        warranted_db_hl = self.history.warranted_db_hl(self.belief, reach)
         if self.phase == "opening" and reach.playable[_AT_1_KHZ]:
             return self._question("scored", _AT_1_KHZ, self._opening_db_hl(), rng)
-        if self.phase == "retest" and self.retest and reach.playable[self.retest.node]:
-            node = self.retest.node
-            level_db_hl = np.clip(
-                round(self.retest.next_db_hl()), reach.low_db_hl[node], warranted_db_hl[node]
-            )
-            return self._question("scored", node, level_db_hl, rng)
+        warranted_db_hl = self.history.warranted_db_hl(self.belief, reach)
+        if self.phase == "retest" and self.retest and reach.playable[node := self.retest.node]:
+            return self._question("scored", node, min(self.retest.next_db_hl(), warranted_db_hl[node]), rng)
 
         choice = candidates(self.belief, reach, warranted_db_hl, rng)
-        worth = choice.gain + _EVIDENCE_WORTH * self.attention.promise_bits(choice.chance_of_yes) * (
-            self._controls_needed() > 0
-        )
-        best = int(np.where(choice.chance_of_yes < _EASY_CHANCE, worth, worth - 9).argmax())
         if self.phase == "confirming":
-            return self._control(choice, best, rng)
-
-        owed = self._owed()
-        room = PLANNED_QUESTIONS - retest.FEWEST_TONES - self.questions
+            return self._control(choice, rng)
+        if self._early_tone_due():
+            best = int((choice.gain + 2 * (choice.node == _AT_1_KHZ)).argmax())
+            return self._question("scored", choice.node[best], choice.level_db_hl[best], rng)
+        owed = self.history.owed(self.belief, reach)
         controls = self._controls_needed() if self.history.yeses else 0.0
-        if owed and (len(owed) + controls >= room or self._precise()):
+        if owed and (len(owed) + controls >= self._room() or is_precise(self.belief, reach)):
             node = max(owed, key=lambda node: choice.gain[choice.node == node].max())
             return self._question("scored", node, min(owed[node], warranted_db_hl[node]), rng)
-        if rng.random() < min(
-            1.4 * controls / max(1, room - len(owed)), 0.3 + 0.6 * self.questions / PLANNED_QUESTIONS
-        ):
-            return self._control(choice, best, rng)
+        # Controls run a little ahead of need, so that there is room to make up for a lapse.
+        share = 1.4 * controls / max(1, self._room() - len(owed))
+        if rng.random() < min(share, 0.3 + 0.6 * self.questions / PLANNED_QUESTIONS):
+            return self._control(choice, rng)
+        best = self._best(choice)
         return self._question("scored", choice.node[best], choice.level_db_hl[best], rng)
 
     def record(self, answered: Answered) -> None:
@@ -149,108 +138,107 @@ class EarTest:
                 self.retest.tell(tone.level_db_hl, heard)
             self.belief.tell_tone(node, tone.level_db_hl, heard)
             self.history.tell(node, tone.level_db_hl, heard)
+        if self.questions <= _EARLY_QUESTIONS:
+            self._early = self.belief.joint
         self._advance()
 
     def _advance(self) -> None:
+        if self.heard_nothing:
+            self.phase = "done"
+            return
         at_top = self.history.loudest_missed_db_hl[_AT_1_KHZ] >= self.reach.high_db_hl[_AT_1_KHZ]
         if self.phase == "opening" and (self.history.yeses or at_top or not self.reach.playable[_AT_1_KHZ]):
             self.phase = "mapping"
         if self.phase == "mapping" and self._mapped():
-            in_reach = STANDARD[self._in_reach()]
-            if len(in_reach):
-                self.retest = retest.Retest(self.belief, int(in_reach[np.abs(OCTAVES[in_reach]).argmin()]))
-            self.phase = "retest" if self.retest else "done" if self.heard_nothing else "confirming"
-        if self.phase == "retest" and self.retest and self.retest.done:
+            if (measured := self._measured()).size:
+                nearest_1_khz = int(measured[np.abs(OCTAVES[measured]).argmin()])
+                self.retest = Retest(self._early, self.belief, nearest_1_khz)
+            self.phase = "retest"
+        if self.phase == "retest" and self._retested():
             self.phase = "confirming"
-        if self.phase == "confirming" and self._proven():
-            self.phase = "done"
-        if not self.heard_nothing:
-            self.fault = self._fault()
-        if self.fault or self.questions >= MOST_QUESTIONS:
+        trusted = self.phase == "confirming" and self._trusted()
+        self.fault = self._fault() or (None if trusted or self.questions < MOST_QUESTIONS else "unproven")
+        if trusted or self.fault:
             self.phase = "done"
 
-    def _fault(self) -> Fault | None:
-        if self.attention.bits <= DISPROOF_BITS and self.history.yeses:
-            return "random"
-        if self.attention.slipped_bits >= LOST_BITS and self.history.yeses:
-            return "lost"
-        if self.retest and self.retest.done and self.retest.failed:
-            return "shifted"
-        return "unproven" if self.questions >= MOST_QUESTIONS and self.phase != "done" else None
+    def _room(self) -> int:
+        """The questions that are left for mapping."""
+        return PLANNED_QUESTIONS - FEWEST_TONES - self.questions
+
+    def _early_tone_due(self) -> bool:
+        """The retest needs an early threshold to compare with."""
+        short = _EARLY_TONES_AT_1_KHZ - self.history.tones[_AT_1_KHZ]
+        return bool(0 < _EARLY_QUESTIONS - self.questions <= 2 * short and _AT_1_KHZ in self._measured())
 
     def _mapped(self) -> bool:
-        room = PLANNED_QUESTIONS - retest.FEWEST_TONES - self.questions
-        if self._owed():
-            return (
-                room <= PLANNED_QUESTIONS - USUAL_LIMIT
-                and bool(self.history.tones[STANDARD].all())
-                and not self.heard_nothing
-            )
-        return room <= 0 or self._precise()
+        if self.history.owed(self.belief, self.reach):
+            at_limit = self.questions + FEWEST_TONES >= USUAL_LIMIT
+            return at_limit and bool(self.history.tones[STANDARD].all())
+        return self._room() <= 0 or is_precise(self.belief, self.reach)
 
-    def _proven(self) -> bool:
-        excused_bits = _ONE_LAPSE_BITS * (self.questions >= USUAL_LIMIT)
+    def _retested(self) -> bool:
+        if not self.retest or not self.reach.playable[self.retest.node]:
+            return True
+        at_limit = self.questions >= USUAL_LIMIT and self.retest.tones >= FEWEST_TONES
+        return self.retest.done or (at_limit and self.retest.chance_moved < 0.3)
+
+    def _trusted(self) -> bool:
+        at_limit = self.questions >= USUAL_LIMIT
         return (
             self.attention.proven
-            and self.attention.slipped_bits <= DOUBT_BITS + excused_bits
             and self.catch_trials >= _FEWEST_CATCH_TRIALS
+            and self.attention.slipped_bits <= DOUBT_BITS + _ONE_LAPSE_BITS * at_limit
+            and self.belief.chance_of_guessing() < (0.1 if at_limit else 0.02)
         )
 
-    def _precise(self) -> bool:
-        sd_db = self.belief.sd_db(*measurable_db_hl(self.reach))
-        weights = WEIGHTS + slope_weights(self.belief.quantile_db_hl(0.5)[:, None])
-        return bool(
-            np.average(sd_db, weights=weights) <= _PRECISE_DB
-            and (sd_db * weights.clip(0, 1)).max() <= _WORST_DB
-        )
+    def _fault(self) -> Fault | None:
+        if not self.history.yeses + self.false_alarms:
+            return None
+        if self.attention.bits <= DISPROOF_BITS:
+            return "random"
+        if self.attention.slipped_bits >= LOST_BITS or self.belief.chance_of_guessing() > 0.9:
+            return "lost" if self.attention.proven else "random"
+        if self.phase == "confirming" and 2 * len(self.uncertain_hz()) > len(STANDARD):
+            return "unproven"
+        return "shifted" if self.retest and self.retest.failed else None
 
     def _controls_needed(self) -> float:
-        to_come_bits = _BITS_FROM_RETEST * (self.retest is None)
-        short_bits = max(
-            (PROOF_BITS - to_come_bits - self.attention.bits) * (not self.attention.proven),
-            self.attention.slipped_bits - DOUBT_BITS,
-        )
-        return max(0.0, short_bits / _BITS_A_CONTROL, _FEWEST_CATCH_TRIALS - self.catch_trials)
+        return max(self.attention.wanted_bits / _BITS_A_CONTROL, _FEWEST_CATCH_TRIALS - self.catch_trials)
 
-    def _in_reach(self) -> np.ndarray:
-        """By standard frequency: a tone has been heard, and the threshold seems to lie under the ceiling."""
+    def _measured(self) -> np.ndarray:
+        """The standard frequencies at which a tone has been heard and the threshold seems within reach."""
         heard = np.isfinite(self.history.quietest_heard_db_hl) & self.reach.playable
-        return np.asarray((heard & (self.belief.quantile_db_hl(0.5) <= self.reach.high_db_hl))[STANDARD])
-
-    def _owed(self) -> dict[int, float]:
-        """Tones that the report needs: one at each standard frequency, and one at any limit claimed."""
-        reach, history = self.reach, self.history
-        median_db_hl: Floats = self.belief.quantile_db_hl(0.5)
-        owed = (
-            (history.tones == 0)
-            | (median_db_hl > reach.high_db_hl) & (history.loudest_missed_db_hl < reach.high_db_hl)
-            | (median_db_hl <= reach.low_db_hl) & (history.quietest_heard_db_hl > reach.low_db_hl)
-        ) & reach.playable
-        level_db_hl = np.clip(np.round(median_db_hl), reach.low_db_hl, reach.high_db_hl)
-        return {int(node): float(level_db_hl[node]) for node in STANDARD if owed[node]}
+        return STANDARD[(heard & (self.belief.quantile_db_hl(0.5) <= self.reach.high_db_hl))[STANDARD]]
 
     def _opening_db_hl(self) -> float:
-        missed_db_hl = self.history.loudest_missed_db_hl[_AT_1_KHZ]
-        rise_db = LARGEST_RISE_DB if missed_db_hl < 80 else LARGEST_RISE_DB / 2
-        wanted_db_hl = max(COMFORTABLE_DB_HL, missed_db_hl + rise_db)
-        return float(np.clip(wanted_db_hl, self.reach.low_db_hl[_AT_1_KHZ], self.reach.high_db_hl[_AT_1_KHZ]))
+        missed_db_hl = float(self.history.loudest_missed_db_hl[_AT_1_KHZ])
+        rise_db = LARGEST_RISE_DB if missed_db_hl < _SMALLER_RISES_FROM_DB_HL else LARGEST_RISE_DB / 2
+        return max(COMFORTABLE_DB_HL, missed_db_hl + rise_db)
 
-    def _control(self, choice: Candidates, best: int, rng: np.random.Generator) -> Question:
-        """A catch trial or an easy tone, by what each is likely to prove."""
-        promise_bits = self.attention.promise_bits(choice.chance_of_yes)
+    def _best(self, choice: Candidates) -> int:
+        worth: Floats = choice.gain - 10 * (choice.chance_of_yes >= _EASY_CHANCE)
+        if self.attention.wanted_bits > 0:
+            worth += _GAIN_A_BIT * self.attention.promise_bits(choice.chance_of_yes)
+        return int(worth.argmax())
+
+    def _control(self, choice: Candidates, rng: np.random.Generator) -> Question:
+        """A catch trial or an easy tone, by what each is likely to show."""
+        worth = self.attention.promise_bits(choice.chance_of_yes) + _BITS_A_CONTROL * choice.gain
         is_easy = choice.chance_of_yes >= min(_EASY_CHANCE, choice.chance_of_yes.max() - 0.02)
-        easy = int(np.where(is_easy, choice.gain + promise_bits / _BITS_A_CONTROL, -9).argmax())
-        catch_bits = float(self.attention.promise_bits(self.belief.chance_of_false_alarm()))
-        catch_bits += 0.3 * (self.catch_trials < _FEWEST_CATCH_TRIALS)
-        if catch_bits + rng.normal(0, 0.2) > promise_bits[easy] + _BITS_A_CONTROL * choice.gain[easy]:
+        easy = int(np.where(is_easy, worth, -np.inf).argmax())
+        catch_worth = float(self.attention.promise_bits(self.belief.chance_of_false_alarm()))
+        catch_worth += 0.3 * (self.catch_trials < _FEWEST_CATCH_TRIALS) + rng.normal(0, 0.2)
+        if catch_worth > worth[easy]:
+            # The other ear gets the masker of the tone that would have been played.
+            best = self._best(choice)
             return self._question("catch", choice.node[best], choice.level_db_hl[best], rng)
         purpose: Purpose = "easy" if choice.chance_of_yes[easy] >= _EASY_CHANCE else "scored"
         return self._question(purpose, choice.node[easy], choice.level_db_hl[easy], rng)
 
-    def _question(
-        self, purpose: Purpose, node: int, level_db_hl: float, rng: np.random.Generator
-    ) -> Question:
-        tone = Tone(float(FREQS_HZ[node]), float(level_db_hl))
+    def _question(self, purpose: Purpose, node: int, level_db_hl: float, rng: np.random.Generator) -> Question:
+        reach = self.reach
+        level_db_hl = float(np.clip(round(level_db_hl), reach.low_db_hl[node], reach.high_db_hl[node]))
+        tone = Tone(float(FREQS_HZ[node]), level_db_hl)
         interval = self.presenter.interval(tone, present=purpose != "catch", pulse_s=PULSE_S)
         trial = Trial(self.presenter.ear, (interval,), round(float(rng.uniform(*LEAD_S)), 2))
         return Question("audiogram", "tones", purpose, trial)

@@ -9,7 +9,7 @@ from dsp.limits import Limits
 from dsp.scales import Floats
 from dsp.stimuli import Ear
 from firmware_app.procedures.thresholds.belief import Belief
-from firmware_app.procedures.thresholds.prior import FREQS_HZ, OCTAVES
+from firmware_app.procedures.thresholds.prior import FREQS_HZ, OCTAVES, STANDARD
 
 COMFORTABLE_DB_HL = 40.0
 LARGEST_RISE_DB = 20.0
@@ -69,3 +69,11 @@ class History:
             by_model, np.minimum(self.loudest_missed_db_hl, belief.quantile_db_hl(0.5)) + LARGEST_RISE_DB
         )
         return np.asarray(np.floor(np.minimum(by_answers, by_model)).clip(reach.low_db_hl, reach.high_db_hl))
+
+    def owed(self, belief: Belief, reach: Reach) -> dict[int, float]:
+        """Tones that the report needs: one at each standard frequency, and one at any limit claimed."""
+        median_db_hl = belief.quantile_db_hl(0.5)
+        above = (median_db_hl > reach.high_db_hl) & (self.loudest_missed_db_hl < reach.high_db_hl)
+        below = (median_db_hl <= reach.low_db_hl) & (self.quietest_heard_db_hl > reach.low_db_hl)
+        owed = ((self.tones == 0) | above | below) & reach.playable
+        return {int(node): float(median_db_hl[node]) for node in STANDARD if owed[node]}

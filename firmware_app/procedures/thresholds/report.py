@@ -5,13 +5,11 @@ from msgspec import Struct
 
 from dsp.stimuli import Tone
 from firmware_app.procedures.thresholds.belief import SPREAD_DB
-from firmware_app.procedures.thresholds.choice import measurable_db_hl
 from firmware_app.procedures.thresholds.ear_test import EarTest, Fault
 from firmware_app.procedures.thresholds.prior import FREQS_HZ, STANDARD
 from firmware_app.records.audiogram import Audiogram, Point, PointStatus, ThresholdCurve
 
 _NOTABLE_SHIFT_DB = 5.0
-_UNCERTAIN_DB = 7.5
 _MANY_FALSE_ALARMS = 0.12
 
 _PROBLEMS: dict[Fault, str] = {
@@ -52,7 +50,7 @@ def report(test: EarTest) -> MeasuredAudiogram:
         problem=_problem(test, test.fault) if test.fault else "",
         heard_nothing=valid and done and test.heard_nothing,
         warnings=_warnings(test, points) if valid and done else (),
-        retest_shift_db=round(test.retest.shift_db, 1) + 0.0 if test.retest and test.retest.done else None,
+        retest_shift_db=round(test.retest.shift_db, 1) + 0.0 if test.retest and done else None,
         false_alarms=test.false_alarms,
         catch_trials=test.catch_trials,
         missed_easy=test.missed_easy,
@@ -105,15 +103,14 @@ def _warnings(test: EarTest, points: Audiogram) -> tuple[str, ...]:
     warnings = []
     thresholds = [point for point in points if point.status == "threshold"]
     unmasked = [
-        p for p in thresholds if not test.presenter.masking(Tone(p.freq_hz, p.level_db_hl or 0.0)).sufficient
+        p.freq_hz for p in thresholds if not test.presenter.masking(Tone(p.freq_hz, p.level_db_hl or 0.0)).sufficient
     ]
     if unmasked:
         warnings.append(
             f"The other ear could not be masked enough at {_listed(unmasked)}, "
             "where hearing may be worse than shown."
         )
-    sd_db = dict(zip(FREQS_HZ, test.belief.sd_db(*measurable_db_hl(test.reach)), strict=True))
-    if uncertain := [point for point in points if sd_db[point.freq_hz] > _UNCERTAIN_DB]:
+    if uncertain := test.uncertain_hz():
         warnings.append(f"The threshold may be off by more than 10 dB at {_listed(uncertain)}.")
     if test.retest and abs(test.retest.shift_db) > _NOTABLE_SHIFT_DB:
         warnings.append(
@@ -128,5 +125,5 @@ def _warnings(test: EarTest, points: Audiogram) -> tuple[str, ...]:
     return tuple(warnings)
 
 
-def _listed(points: list[Point]) -> str:
-    return f"{', '.join(str(point.freq_hz) for point in points)} Hz"
+def _listed(freqs_hz: list[int]) -> str:
+    return f"{', '.join(map(str, freqs_hz))} Hz"

@@ -1,7 +1,7 @@
-"""The retest at the end of an ear: has the threshold at one frequency moved since it was measured?
+"""The retest at the end of an ear: has the threshold at one frequency moved since the early trials?
 
-A tone above the first threshold and one below it come first. If either answer surprises, more tones
-follow the threshold to where it now is.
+A tone above the threshold and one below it come first. After a surprise the next goes further the same
+way. Once the threshold is bracketed, tones are played at it until it is clear whether it has moved.
 """
 
 import numpy as np
@@ -17,28 +17,42 @@ FEWEST_TONES = 3
 _MOST_TONES = 10
 _SHIFTS_DB = np.arange(-39.0, 40, 2)
 _SHIFT_PRIOR = sum(
-    share / sd_db * np.exp(-0.5 * (_SHIFTS_DB / sd_db) ** 2) for share, sd_db in ((0.94, 3.5), (0.06, 20.0))
+    share / sd_db * np.exp(-0.5 * (_SHIFTS_DB / sd_db) ** 2) for share, sd_db in ((0.92, 3.5), (0.08, 20.0))
 )
 _NOW_DB_HL = _SHIFTS_DB[:, None] + LEVELS_DB_HL
+_UNMOVED, _MOVED = 0.15, 0.8
+_FURTHER_DB = 7.0
 
 
 class Retest:
-    def __init__(self, belief: Belief, node: int) -> None:
+    """`early` is the belief's `joint` as it was after the early trials."""
+
+    def __init__(self, early: Floats, belief: Belief, node: int) -> None:
         self.node = node
         self.tones = 0
-        self._bracket_db = float(np.clip(2 * belief.kinds @ SPREAD_DB, 7, 14))
-        weights = np.multiply.outer(_SHIFT_PRIOR, belief.joint[node])
+        bracket_db = float(np.clip(2 * belief.kinds @ SPREAD_DB, 8, 14))
+        then = early[node].sum(axis=1)
+        known = np.sqrt(then @ (LEVELS_DB_HL - then @ LEVELS_DB_HL) ** 2) < bracket_db
+        centre_db_hl = float(then @ LEVELS_DB_HL if known else belief.quantile_db_hl(0.5)[node])
+        self._to_bracket = [(centre_db_hl + bracket_db, True), (centre_db_hl - bracket_db, False)]
+        # The later trials have shown more of what kind of listener this is.
+        weights = np.multiply.outer(_SHIFT_PRIOR, early[node] / early[node].sum(axis=0) * belief.kinds)
         self._weights: Floats = weights / weights.sum()
 
     def next_db_hl(self) -> float:
-        now_db_hl = float((self._weights.sum(axis=2) * _NOW_DB_HL).sum())
-        return now_db_hl + self._bracket_db * {0: 1, 1: -1}.get(self.tones, 0)
+        if self._to_bracket:
+            return self._to_bracket[0][0]
+        return float((self._weights.sum(axis=2) * _NOW_DB_HL).sum())
 
     def tell(self, level_db_hl: float, heard: bool) -> None:
         chance = yes_chance(level_db_hl - _NOW_DB_HL)
         self._weights *= chance if heard else 1 - chance
         self._weights /= self._weights.sum()
         self.tones += 1
+        if self._to_bracket:
+            wanted_db_hl, expected = self._to_bracket.pop(0)
+            if heard != expected and abs(level_db_hl - wanted_db_hl) < 1:
+                self._to_bracket = [(level_db_hl + (_FURTHER_DB if expected else -_FURTHER_DB), expected)]
 
     @property
     def shift_db(self) -> float:
@@ -46,13 +60,13 @@ class Retest:
         return float(self._weights.sum(axis=(1, 2)) @ _SHIFTS_DB)
 
     @property
+    def chance_moved(self) -> float:
+        return float(self._weights[np.abs(_SHIFTS_DB) > REJECTED_SHIFT_DB].sum())
+
+    @property
     def done(self) -> bool:
-        return self.tones >= (_MOST_TONES if 0.1 < self._chance_moved < 0.95 else FEWEST_TONES)
+        return self.tones >= (_MOST_TONES if self._to_bracket or self.chance_moved > _UNMOVED else FEWEST_TONES)
 
     @property
     def failed(self) -> bool:
-        return self._chance_moved > 0.75
-
-    @property
-    def _chance_moved(self) -> float:
-        return float(self._weights[np.abs(_SHIFTS_DB) > REJECTED_SHIFT_DB].sum())
+        return self.done and self.chance_moved > _MOVED

@@ -1,0 +1,230 @@
+"""The published method on ears that obey its model, and the paper's figures redone on ears that do not."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+from scipy.stats import gmean
+
+from dsp.scales import Floats, to_cam, to_hz
+from edgetone_lab.cohorts import make_case
+from edgetone_lab.simulate import run_exam
+from edgetone_lab.validation.markdown import picture, table, verdict
+from edgetone_lab.validation.runs import Accuracy, Job, Run, cohort, run_job
+from edgetone_lab.workers import run_all
+from firmware_app.procedures.exam import Exam
+from firmware_app.procedures.published.model import entropy_bits, hit_probability
+from firmware_app.procedures.published.search import SCORED_TRIALS, SmartDrt
+from firmware_app.procedures.search import PLACE_STEP_CAM, Belief, noises_of
+from firmware_app.procedures.steps import Entry
+
+_EARS = 14
+_RUNS = 3
+_SETTLED_CAM = 0.3
+_AUDIBLE_OVER_BACKGROUND_DB_HL = 35.0
+
+
+@dataclass
+class Trace:
+    """A published run. Beliefs and posteriors are before the first scored trial, and after each."""
+
+    edge_hz: float
+    true_spread_db: float
+    beliefs: list[Belief] = field(default_factory=list)
+    spreads_db: list[float] = field(default_factory=list)
+    surprise: Floats = field(default_factory=lambda: np.empty(0))
+    queried_bits: Floats = field(default_factory=lambda: np.empty(0))
+
+    @property
+    def modes_hz(self) -> Floats:
+        return to_hz([belief.mode_cam for belief in self.beliefs])
+
+
+def own_model_study(ears: int, seed: int, _: Path) -> str:
+    runs = cohort("paper", ears, seed, "published")
+    searched = [run for run in runs if len(run.estimates) == SCORED_TRIALS]
+    close = {trials: Accuracy.of(searched, trials).close for trials in (50, SCORED_TRIALS)}
+    settled = np.mean([_trials_to_settle(run) for run in searched])
+    rows = [
+        ("Within 0.3 Cam after 50 trials", "90% or more", f"{close[50]:.1%}", verdict(close[50] >= 0.9)),
+        ("Within 0.3 Cam after 100 trials", "", f"{close[SCORED_TRIALS]:.1%}", ""),
+        ("90% interval holds the truth", "", f"{Accuracy.of(searched).coverage:.1%}", ""),
+        (
+            "Trials to settle within 0.3 Cam of the final estimate",
+            "the paper: 33, on people",
+            f"{settled:.1f}",
+            "",
+        ),
+    ]
+    return f"""## The published method on its own model
+
+These ears listen at the edge alone, with the model's slopes, a spread of 3 dB and 1% of lapses and false
+alarms. {len(searched)} of {ears} failed the screen and were searched.
+
+{table(("", "Target", "Simulated", ""), rows)}
+"""
+
+
+def figures_study(ears: int, seed: int, folder: Path) -> str:
+    numbers = _like_the_papers(min(ears, _EARS), seed)
+    jobs = [
+        [Job("dead", seed, n, method, repeat=r) for n in numbers for r in range(_RUNS)]
+        for method in ("published", "robust")
+    ]
+    traces = run_all(_trace, jobs[0], "Three runs, published")
+    robust = run_all(run_job, jobs[1], "Three runs, robust")
+    published_ratios = _by_ear([t.modes_hz[-1] / t.edge_hz if t else np.nan for t in traces])
+    robust_ratios = _by_ear(
+        [r.result.edge.estimate_hz / (r.case.edge_hz or 1) if r.result.edge else np.nan for r in robust]
+    )
+    whole = [trace for trace in traces if trace]
+    rows = [
+        ("The paper, on people", "1.08"),
+        ("published, simulated", f"{_repeatability(published_ratios):.2f}"),
+        ("robust, simulated", f"{_repeatability(robust_ratios):.2f}"),
+    ]
+    return f"""## The paper's figures, redone
+
+{len(numbers)} varied dead ears are each tested three times, as the paper's were. They are the cohort's
+first with 35 to 55 dB of loss at the edge, so that the published method can search them.
+
+{table(("Largest over smallest of three estimates", "Geometric mean over ears"), rows)}
+
+{picture(_figure_2(whole[0]), folder, "figure-2", "The belief after 0, 20, 50 and 100 trials")}
+
+{picture(_figure_4(published_ratios, robust_ratios), folder, "figure-4", "Three estimates an ear")}
+
+{picture(_figure_5(traces), folder, "figure-5", "The estimated spread of each ear")}
+
+{picture(_figure_6(whole), folder, "figure-6", "Three measures of the fit against the number of trials")}
+"""
+
+
+def _trials_to_settle(run: Run) -> int:
+    cams = to_cam([estimate.estimate_hz for estimate in run.estimates])
+    away = np.flatnonzero(np.abs(cams - cams[-1]) > _SETTLED_CAM + 0.01)
+    return int(away[-1]) + 2 if away.size else 1
+
+
+def _like_the_papers(count: int, seed: int) -> list[int]:
+    numbers: list[int] = []
+    for number in range(100 * count):
+        loss_db = max(make_case("dead", seed, number).ears["right"].loss_db.values())
+        numbers += [number] * (_AUDIBLE_OVER_BACKGROUND_DB_HL <= loss_db <= 55)
+        if len(numbers) == count:
+            break
+    return numbers
+
+
+def _trace(job: Job) -> Trace | None:
+    """None if the screen led to no search."""
+    case = make_case(job.kind, job.seed, job.number)
+    trace, posteriors, searches = Trace(case.edge_hz or 0.0, case.habits.spread_db), [], []
+
+    def observe(exam: Exam, _: Entry) -> None:
+        search = exam.ears["right"].search
+        if isinstance(search, SmartDrt) and len(search.scored) == len(trace.beliefs):
+            searches[:] = [search]
+            trace.beliefs.append(search.belief())
+            posteriors.append(search.model.posterior.copy())
+            if len(search.scored) in (30, SCORED_TRIALS):
+                trace.spreads_db.append(search.spread_db() or 0.0)
+
+    run_exam(job.request(case), case.patient(job.repeat), job.exam_seed, observe)
+    if not searches:
+        return None
+    search, posterior = searches[0], np.array(posteriors)
+    bands = [band for a in search.scored if (band := noises_of(a.question.trial.judged)[0])]
+    maskers = to_cam([band.centre_hz for band in bands]), [band.level_db_spl for band in bands]
+    hit = hit_probability(search.model.margin_db(*maskers, search.background))
+    predicted = posterior @ hit
+    heard = np.array([answered.heard for answered in search.scored])
+    trace.surprise = -np.log(np.where(heard, predicted, 1 - predicted)).mean(axis=1)
+    trace.queried_bits = np.diagonal(entropy_bits(predicted) - posterior @ entropy_bits(hit)).copy()
+    return trace
+
+
+def _by_ear(values: Sequence[float]) -> Floats:
+    return np.array(values, float).reshape(-1, _RUNS)
+
+
+def _repeatability(ratios: Floats) -> float:
+    complete = ratios[~np.isnan(ratios).any(axis=1)]
+    return float(gmean(complete.max(axis=1) / complete.min(axis=1)))
+
+
+def _figure(title: str, width: float = 7.0) -> Figure:
+    figure = Figure(figsize=(width, 3.4), layout="constrained")
+    figure.suptitle(title, fontsize="medium")
+    return figure
+
+
+def _figure_2(trace: Trace) -> Figure:
+    figure = _figure("After figure 2: the belief about the edge in one simulated run (published)")
+    axes = figure.subplots()
+    for trials, style in ((0, ":"), (20, "--"), (50, "-."), (100, "-")):
+        belief = trace.beliefs[trials]
+        axes.plot(
+            belief.place_cam,
+            belief.probability / PLACE_STEP_CAM,
+            style,
+            color="black",
+            label=f"{trials} trials",
+        )
+    axes.axvline(float(to_cam(trace.edge_hz)), color="#D55E00", label="true edge")
+    axes.set(xlabel="Edge (Cam)", ylabel="Probability density (1/Cam)")
+    axes.legend(frameon=False)
+    return figure
+
+
+def _figure_4(published: Floats, robust: Floats) -> Figure:
+    figure = _figure("After figure 4: three simulated runs an ear", 10)
+    ears = np.arange(1, len(published) + 1)
+    panels = figure.subplots(1, 2, sharey=True)
+    for axes, title, ratios in zip(panels, ("published", "robust"), (published, robust), strict=True):
+        for run, marker in enumerate("os^"):
+            axes.plot(ears, ratios[:, run], marker, color="black", fillstyle="none")
+        axes.axhline(1, color="0.6", linewidth=0.8)
+        axes.set(title=title, xlabel="Ear", xticks=ears)
+    panels[0].set_ylabel("Estimate / true edge")
+    return figure
+
+
+def _figure_5(traces: Sequence[Trace | None]) -> Figure:
+    figure = _figure("After figure 5: the estimated spread, median and range of three simulated runs")
+    axes = figure.subplots()
+    for ear in range(len(traces) // _RUNS):
+        runs = [trace for trace in traces[ear * _RUNS : (ear + 1) * _RUNS] if trace]
+        if runs:
+            low, middle, high = np.quantile([trace.spreads_db for trace in runs], [0, 0.5, 1], axis=0)
+            bars = axes.bar(
+                [ear + 0.8, ear + 1.2],
+                middle,
+                0.4,
+                yerr=(middle - low, high - middle),
+                color=["white", "0.6"],
+                edgecolor="black",
+            )
+            (truth,) = axes.plot(ear + 1, runs[0].true_spread_db, "D", color="#D55E00", markersize=4)
+    axes.legend([*bars, truth], ["30 trials", "100 trials", "true"], frameon=False, ncols=3)
+    axes.set(xlabel="Ear", ylabel="Spread (dB)", ylim=(0, 25), xticks=range(1, len(traces) // _RUNS + 1))
+    return figure
+
+
+def _figure_6(traces: Sequence[Trace]) -> Figure:
+    figure = _figure("After figure 6: mean and standard deviation over simulated runs (published)", 10)
+    ratios = [np.exp(np.abs(np.log(trace.modes_hz / trace.modes_hz[-1])))[1:] for trace in traces]
+    measures = {
+        "Negative log probability a trial": [trace.surprise[1:] for trace in traces],
+        "Ratio to the final estimate": ratios,
+        "Information queried (bit)": [trace.queried_bits for trace in traces],
+    }
+    trials = np.arange(1, SCORED_TRIALS + 1)
+    for axes, (label, values) in zip(figure.subplots(1, 3), measures.items(), strict=True):
+        mean, sd = np.mean(values, axis=0), np.std(values, axis=0)
+        axes.fill_between(trials, mean - sd, mean + sd, color="0.85")
+        axes.plot(trials, mean, color="black")
+        axes.set(xlabel="Scored trials", ylabel=label)
+    return figure
