@@ -52,6 +52,11 @@ class Habits:
     false_alarm_rate: float = 0.01
     lapse_rate: float = 0.01
 
+    def decide(self, margin_db: float, rng: np.random.Generator) -> bool:
+        """Yes or no, to a tone that is this far above its threshold."""
+        reach = 1 - self.false_alarm_rate - self.lapse_rate
+        return bool(rng.random() < self.false_alarm_rate + reach * ndtr(margin_db / self.spread_db))
+
 
 class Patient:
     """Listens at whichever surviving place, in either ear, serves best. A missing ear is deaf."""
@@ -77,7 +82,7 @@ class Patient:
                     for ear in EARS
                 }
             )
-        return self.decide(margin_db)
+        return self._habits.decide(margin_db, self._rng)
 
     def margin_db(self, heard: dict[Ear, Heard]) -> float:
         """How far the tone is above its threshold in this sound."""
@@ -85,11 +90,6 @@ class Patient:
             hearing.margin_db(heard[ear].with_leak(heard[OTHER[ear]], self._leak))
             for ear, hearing in self._ears.items()
         )
-
-    def decide(self, margin_db: float) -> bool:
-        habits = self._habits
-        reach = 1 - habits.false_alarm_rate - habits.lapse_rate
-        return bool(self._rng.random() < habits.false_alarm_rate + reach * ndtr(margin_db / habits.spread_db))
 
     def threshold_db_hl(self, ear: Ear, freq_hz: float) -> float:
         """That ear's own threshold in quiet, or the end of the range that it lies beyond."""

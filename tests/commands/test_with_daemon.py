@@ -94,7 +94,7 @@ def test_a_technician_commissions_the_appliance(make_bench, tmp_path, monkeypatc
             bench.until(lambda status: not status.message)
             heard = "left" if np.abs(bench.played(start)).max(axis=0).argmax() == CHANNEL["left"] else "right"
         terminal.type(heard)
-        terminal.answer("clean", "y")
+        terminal.answer("equally loud", "y")
         for name, pin in (("YES", YES), ("NO", NO)):
             terminal.expect(f"{name} button")
             bench.tap(pin, 0.1)

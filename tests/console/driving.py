@@ -13,7 +13,7 @@ from ui_tui.client import Refused
 from ui_tui.console import ConsoleApp
 from ui_tui.link import Link
 
-PATIENCE_S = 150.0
+PATIENCE_S = 90.0
 
 
 class ScriptedLink(Link):

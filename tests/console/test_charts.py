@@ -67,7 +67,8 @@ def test_the_range_of_a_threshold_shrinks_with_its_uncertainty():
 def test_the_belief_peaks_over_its_frequency():
     result = EarResult(search=samples.search(tip_hz=1000, spread_octaves=0.03))
     lines = plain(search_chart(80, 30, result))
-    top = next(line for line in lines if "█" in line)
+    belief = lines[next(row for row, line in enumerate(lines) if "Belief" in line) :]
+    top = next(line for line in belief if "█" in line)
     assert abs(top.index("█") - column_of(lines, "1k")) <= 1
 
 

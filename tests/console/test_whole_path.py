@@ -111,6 +111,7 @@ async def test_the_daily_check_goes_by_what_the_card_played_and_the_pins_did(mak
         await technician.sees("Press YES")
         bench.tap(YES)
         await technician.sees("Press NO")
+        await technician.pilot.pause(0.2)  # any sooner, a second tap is a bounce of the first
         bench.tap(YES)
         await technician.sees("every light")
         await technician.until(bench.lit)
@@ -159,6 +160,7 @@ async def test_an_exam_at_the_bedside_through_a_crash_to_the_stop_key(make_bench
         await technician.until(lambda: any(result.deviations for result in app.status.record.ears.values()))
         await technician.press("enter")
         await technician.sees("Show the patient")
+        await technician.until(lambda: not app.screen.jobs)
         await technician.press("b")
         await technician.until(lambda: app.status.state == "running")
 

@@ -1,7 +1,7 @@
 """A patient at the rig, who knows only the samples that the card played and the lights.
 
 It turns samples into pressure by its own route, finds the last interval, and pulls the pulsed tone out
-of the noise: the three pulses add up in phase, and the gaps between them show the noise alone.
+of the noise: the three pulses are cut from one carrier, and the gaps between them show the noise alone.
 """
 
 import time
@@ -17,6 +17,7 @@ from tests.rig.process import PATIENCE_S
 
 RATE_HZ = 48_000
 GAP, RAMP, BLOCK = 4800, 960, 120
+FINE = 8  # bins to a hertz
 _RETSPL_DB = curve_through(find_earphone("HDA200").retspl_db)
 _COUPLER_DB = [
     curve_through(dict(zip(FREQS_HZ, FULL_SCALE_DB_SPL[ear], strict=True))) for ear in ("left", "right")
@@ -56,20 +57,23 @@ def _gate(length):
 
 def find_tone(wave, pulse):
     """The pulsed tone in one ear's pressure, or zeros."""
-    periods = wave[GAP:].reshape(3, pulse + GAP).mean(axis=0)
-    during, between = (
-        np.abs(fft.rfft(part * np.hanning(len(part)), RATE_HZ)[:9000]) ** 2 / len(part)
-        for part in (periods[:pulse], wave[: 3 * (pulse + GAP)].reshape(3, -1).mean(axis=0)[:GAP])
+
+    def pulsed(shape):
+        return np.concatenate([np.zeros(GAP), *[shape, np.zeros(GAP)] * 3])
+
+    taper, gap_taper = pulsed(np.hanning(pulse)), np.hanning(GAP)
+    during = np.abs(fft.rfft(wave * taper, FINE * RATE_HZ)[: FINE * 9000]) ** 2 / (taper @ taper)
+    gaps = wave[: 3 * (pulse + GAP)].reshape(3, -1)[:, :GAP]
+    between = (np.abs(fft.rfft(gaps * gap_taper, RATE_HZ)[:, :9000]) ** 2).mean(axis=0) / (
+        gap_taper @ gap_taper
     )
-    noise = ndimage.maximum_filter1d(np.convolve(between, np.ones(121) / 121, "same"), 41)
+    noise = ndimage.maximum_filter1d(np.convolve(between, np.ones(121) / 121, "same"), 41).repeat(FINE)
     candidates = during * (during > 12 * noise) * (during > during.max() * 1e-7)
     if not candidates.any():
         return np.zeros(len(wave))
-    phase = 2 * np.pi * candidates.argmax() / RATE_HZ * np.arange(pulse)
-    shapes = np.stack([np.sin(phase), np.cos(phase)], axis=1) * _gate(pulse)[:, None]
-    taper = np.hanning(pulse)
-    fitted = shapes @ np.linalg.lstsq(shapes * taper[:, None], periods[:pulse] * taper)[0]
-    return np.concatenate([np.zeros(GAP), *[fitted, np.zeros(GAP)] * 3])
+    phase = 2 * np.pi * candidates.argmax() / (FINE * RATE_HZ) * np.arange(len(wave))
+    shapes = np.stack([np.sin(phase), np.cos(phase)], axis=1) * pulsed(_gate(pulse))[:, None]
+    return shapes @ np.linalg.lstsq(shapes * taper[:, None], wave * taper)[0]
 
 
 def hears(listener, samples):

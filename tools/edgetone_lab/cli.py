@@ -80,7 +80,7 @@ STUDIES = ("edge", "unreliable", "measured", "published", "figures", "audiogram"
 
 @main.command()
 @click.option(
-    "--ears", type=click.IntRange(8, 10_000), default=200, show_default=True, help="In each cohort."
+    "--ears", type=click.IntRange(4, 10_000), default=200, show_default=True, help="In each cohort."
 )
 @click.option("--seed", type=click.IntRange(min=0), default=2018, show_default=True)
 @click.option(
@@ -107,8 +107,8 @@ def validate(ears: int, seed: int, only: tuple[str, ...], audiograms: Path | Non
     if "shapes" in only and not audiograms:
         raise Failure("the shapes study needs --audiograms")
     try:
-        people = [entry.audiograms for entry in read_entries(read_file(audiograms))] if audiograms else None
-        click.echo(page.write(output, only or STUDIES, ears, seed, people).read_text("utf-8"))
+        survey = read_entries(read_file(audiograms)) if audiograms else []
+        click.echo(page.write(output, only or STUDIES, ears, seed, survey).read_text("utf-8"))
     except FormatError as error:
         raise Failure(str(error)) from None
     except OSError as error:

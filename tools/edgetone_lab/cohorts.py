@@ -57,7 +57,7 @@ def make_case(kind: Kind, seed: int, number: int) -> Case:
     ear = _varied(_live_ear(rng) if kind == "live" else _dead_ear(rng), number, rng)
     other = SimulatedEar({1000: rng.uniform(0, 15)}, cochlea=ear.cochlea) if kind == "cross" else ear
     attenuation_db = rng.uniform(40, 50) if kind == "cross" else rng.uniform(45, 70)
-    case = Case({"right": ear, "left": other}, _habits(rng), attenuation_db, {}, key)
+    case = Case({"right": ear, "left": other}, draw_habits(rng), attenuation_db, {}, key)
     truth = case.patient()
     return replace(
         case, audiograms={side: _audiogram(truth, side, STANDARD_FREQS_HZ, rng) for side in case.ears}
@@ -92,7 +92,7 @@ def _varied(ear: SimulatedEar, number: int, rng: np.random.Generator) -> Simulat
     )
 
 
-def _habits(rng: np.random.Generator) -> Habits:
+def draw_habits(rng: np.random.Generator) -> Habits:
     spread_db = (
         rng.uniform(8, 12) if rng.random() < 3 / 14 else float(np.clip(rng.lognormal(1.15, 0.3), 1.9, 5.8))
     )

@@ -23,7 +23,7 @@ Ints = NDArray[np.intp]
 
 # The dead-region paper's ears had spreads of 2 to 10 dB, and false alarms of 1% or, with tinnitus, to 17%.
 # The last kind mostly guesses.
-SPREAD_DB, FALSE_ALARMS, LAPSES, _KIND_PRIOR = np.array([
+SPREAD_DB, FALSE_ALARMS, LAPSES, KIND_PRIOR = np.array([
     (1.7, 0.02, 0.02, 0.17), (3.2, 0.02, 0.02, 0.37), (6.0, 0.02, 0.02, 0.19), (10.0, 0.03, 0.03, 0.04),
     (2.7, 0.16, 0.02, 0.09), (6.5, 0.16, 0.03, 0.08), (3.5, 0.03, 0.12, 0.04), (9.0, 0.18, 0.08, 0.02),
     (12.0, 0.35, 0.30, 0.01),
@@ -49,7 +49,7 @@ class Belief:
     def __init__(self) -> None:
         self._chain = survey_chain()
         self._likelihood = np.ones((_NODES, _STATES[0], 1, _STATES[2]))
-        self._kinds = _KIND_PRIOR.copy()
+        self._kinds = KIND_PRIOR.copy()
         # An exam has too few answers to underflow a double, so the messages are never rescaled.
         self._from_below = np.empty((_NODES, *_STATES))
         self._from_above = np.ones((_NODES, *_STATES))

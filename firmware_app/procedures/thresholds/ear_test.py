@@ -26,6 +26,7 @@ from firmware_app.procedures.thresholds.history import (
 )
 from firmware_app.procedures.thresholds.prior import FREQS_HZ, OCTAVES, STANDARD, node_at
 from firmware_app.procedures.thresholds.retest import FEWEST_TONES, Retest
+from firmware_app.procedures.thresholds.slip import SLIPPED_RATIO, slip_ratio
 from firmware_app.records.result import Purpose
 
 PULSE_S = 0.25
@@ -68,6 +69,7 @@ class EarTest:
         self.questions = 0
         self.catch_trials = self.false_alarms = self.easy_trials = self.missed_easy = 0
         self._early = self.belief.joint
+        self._told: list[tuple[int, float, bool]] = []
 
     @property
     def reach(self) -> Reach:
@@ -121,6 +123,7 @@ class EarTest:
     def record(self, answered: Answered) -> None:
         tone, heard = answered.question.trial.judged.tone, answered.heard
         self.questions += 1
+        self._told.append((node_at(tone.freq_hz), tone.level_db_hl, heard) if tone else (0, -np.inf, heard))
         if tone is None:
             self.catch_trials += 1
             self.false_alarms += heard
@@ -200,7 +203,11 @@ class EarTest:
             return "lost" if self.attention.proven else "random"
         if self.phase == "confirming" and 2 * len(self.uncertain_hz()) > len(STANDARD):
             return "unproven"
-        return "shifted" if self.retest and self.retest.failed else None
+        return "shifted" if self.retest and (self.retest.failed or self._slipped()) else None
+
+    def _slipped(self) -> bool:
+        nodes, levels_db_hl, heard = map(np.array, zip(*self._told, strict=True))
+        return slip_ratio(levels_db_hl - self.belief.quantile_db_hl(0.5)[nodes], heard) > SLIPPED_RATIO
 
     def _controls_needed(self) -> float:
         return max(self.attention.wanted_bits / _BITS_A_CONTROL, _FEWEST_CATCH_TRIALS - self.catch_trials)
@@ -235,7 +242,9 @@ class EarTest:
         purpose: Purpose = "easy" if choice.chance_of_yes[easy] >= _EASY_CHANCE else "scored"
         return self._question(purpose, choice.node[easy], choice.level_db_hl[easy], rng)
 
-    def _question(self, purpose: Purpose, node: int, level_db_hl: float, rng: np.random.Generator) -> Question:
+    def _question(
+        self, purpose: Purpose, node: int, level_db_hl: float, rng: np.random.Generator
+    ) -> Question:
         reach = self.reach
         level_db_hl = float(np.clip(round(level_db_hl), reach.low_db_hl[node], reach.high_db_hl[node]))
         tone = Tone(float(FREQS_HZ[node]), level_db_hl)

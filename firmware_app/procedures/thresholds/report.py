@@ -16,7 +16,7 @@ _PROBLEMS: dict[Fault, str] = {
     "random": "The answers did not follow the tones",
     "lost": "The answers stopped following the tones partway through",
     "unproven": "The answers were too inconsistent to give thresholds",
-    "shifted": "The threshold had moved by more than 10 dB at the retest",
+    "shifted": "The thresholds moved by more than 10 dB during the test",
 }
 
 
@@ -103,7 +103,9 @@ def _warnings(test: EarTest, points: Audiogram) -> tuple[str, ...]:
     warnings = []
     thresholds = [point for point in points if point.status == "threshold"]
     unmasked = [
-        p.freq_hz for p in thresholds if not test.presenter.masking(Tone(p.freq_hz, p.level_db_hl or 0.0)).sufficient
+        p.freq_hz
+        for p in thresholds
+        if not test.presenter.masking(Tone(p.freq_hz, p.level_db_hl or 0.0)).sufficient
     ]
     if unmasked:
         warnings.append(

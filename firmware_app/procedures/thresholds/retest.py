@@ -65,7 +65,9 @@ class Retest:
 
     @property
     def done(self) -> bool:
-        return self.tones >= (_MOST_TONES if self._to_bracket or self.chance_moved > _UNMOVED else FEWEST_TONES)
+        return self.tones >= (
+            _MOST_TONES if self._to_bracket or self.chance_moved > _UNMOVED else FEWEST_TONES
+        )
 
     @property
     def failed(self) -> bool:

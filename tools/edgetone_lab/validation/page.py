@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from edgetone_lab.validation import audiogram_study, edge_study, paper_study, ptc_study, screen_study
-from firmware_app.records.audiogram import Audiograms
+from edgetone_lab.validation.audiogram_prior import survey_ears
+from firmware_app.exchange import Entry
 
 _OPENING = """# Validation
 
@@ -25,10 +26,9 @@ ears, a share near 90% is good to about 2 points.
 _MARK = re.compile(r"^<!-- study: (\w+) -->\n", re.MULTILINE)
 
 
-def write(
-    folder: Path, names: Sequence[str], ears: int, seed: int, people: Sequence[Audiograms] | None
-) -> Path:
-    """`people` are the audiograms of a survey, if one was given."""
+def write(folder: Path, names: Sequence[str], ears: int, seed: int, survey: Sequence[Entry]) -> Path:
+    """`survey` is empty if none was given."""
+    people, held_out = [entry.audiograms for entry in survey], survey_ears(survey, fitted=False)
     page, figures = folder / "validation.md", folder / "validation"
     figures.mkdir(parents=True, exist_ok=True)
     studies: dict[str, Callable[[], str]] = {
@@ -37,15 +37,15 @@ def write(
         "measured": lambda: edge_study.measured_study(ears, seed, figures),
         "published": lambda: paper_study.own_model_study(ears, seed, figures),
         "figures": lambda: paper_study.figures_study(ears, seed, figures),
-        "audiogram": lambda: audiogram_study.study(ears, seed, figures, people),
-        "shapes": lambda: screen_study.survey_study(people or [], seed),
+        "audiogram": lambda: audiogram_study.study(ears, seed, figures, held_out),
+        "shapes": lambda: screen_study.survey_study(people, seed),
         "ptc": lambda: ptc_study.study(ears, seed, figures),
     }
     for name in names:
         if name == "shapes" and not people:
             continue
-        survey = " --audiograms FILE" if people and name in ("audiogram", "shapes") else ""
-        command = f"edgetone-lab validate --only {name} --ears {ears} --seed {seed}{survey}"
+        file = " --audiograms FILE" if people and name in ("audiogram", "shapes") else ""
+        command = f"edgetone-lab validate --only {name} --ears {ears} --seed {seed}{file}"
         text = f"{studies[name]().rstrip()}\n\nFrom `{command}`.\n\n"
         parts = _MARK.split(page.read_text("utf-8") + "\n") if page.exists() else [""]
         sections = dict(zip(parts[1::2], parts[2::2], strict=True)) | {name: text}
