@@ -56,6 +56,14 @@ class Profile:
         slope_db = np.abs(self.at(2 ** (octave + 0.05)) - self.at(2 ** (octave - 0.05))) / 0.1
         return np.asarray(np.hypot(self._line(freq_hz, self.sd_db), gap * (6 + 0.3 * slope_db)))
 
+    def from_below(self, freq_hz: Floats) -> Floats:
+        """The threshold if the fall to the next point begins only here, as it would at an edge."""
+        octave = np.log2(self.freq_hz)
+        below = np.maximum(np.searchsorted(self.freq_hz, freq_hz * 1.001) - 1, 0)
+        slope_db = np.append(0, np.diff(self.level_db_hl) / np.diff(octave))[below]
+        carried_db_hl = self.level_db_hl[below] + slope_db * (np.log2(freq_hz) - octave[below])
+        return np.asarray(np.minimum(carried_db_hl, self.at(freq_hz)))
+
     def responded_at(self, freq_hz: ArrayLike) -> np.ndarray:
         """Whether the threshold here rests on responses alone."""
         return self._line(freq_hz, self.responded.astype(float)) > 1 - 1e-6

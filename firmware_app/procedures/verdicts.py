@@ -126,8 +126,9 @@ def guessing(false_alarms: int, catch_trials: int, missed: int, easy_trials: int
 
 
 def spread_too_wide(spread_db: float) -> Verdict:
+    how = f"is about {spread_db:.0f} dB," if spread_db >= 20.5 else "may well be"
     return _distrust(
-        f"The answers were too inconsistent: their spread is {spread_db:.0f} dB, and the limit is 20.",
+        f"The answers were too inconsistent: their spread {how} past the limit of 20 dB.",
         "Give the instructions again, let the patient practise, and restart the test.",
     )
 

@@ -143,7 +143,8 @@ def _conditions(record: ExamRecord) -> Iterator[str]:
     yield from field("Earphone", record.earphone + calibrated)
     ceiling = record.ceiling
     yield from field("Ceilings", f"tone {ceiling.tone_db_hl:g} dB HL, noise {ceiling.noise_db_spl:g} dB SPL")
-    yield from field("Noise dose", f"{record.dose_percent:.1f}% of the NIOSH daily limit")
+    if record.dose_percent:
+        yield from field("Noise dose", f"{record.dose_percent:.1f}% of the NIOSH daily limit")
 
 
 def _intake(intake: Intake) -> str:

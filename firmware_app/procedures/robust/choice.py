@@ -15,6 +15,9 @@ _NEARLY_EQUAL = 0.85
 _QUIETER_BY_DB = 6.0
 """Among nearly equal trials, one that is this much louder is e times less likely."""
 
+_FAR_PLACES = 8
+"""An edge further than this from the median counts as this far, or a few strays would set every trial."""
+
 _EASY_BY_SPREADS = 2.5
 _LOWEST_DB_SPL = 20.0
 
@@ -40,7 +43,8 @@ class Chooser:
         ranked = np.sort(growth.threshold_db_spl(), axis=0)[(QUANTILES * len(ears.place)).astype(int)]
         level_db_spl = np.minimum(np.maximum(ranked.round(), _LOWEST_DB_SPL), most_db_spl).astype(np.float32)
         yes = ears.yes_probability(growth.margin_db(level_db_spl).reshape(len(ears.place), -1))
-        edge = (ears.place - ears.place.mean()).astype(np.float32)
+        edge = np.clip(ears.place - np.median(ears.place), -_FAR_PLACES, _FAR_PLACES).astype(np.float32)
+        edge -= edge.mean()
         mean = yes.mean(axis=0)
         gain = ((edge @ yes) ** 2 / (mean * (1 - mean))).reshape(level_db_spl.shape) * allowed
 

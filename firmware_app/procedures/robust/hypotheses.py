@@ -5,7 +5,7 @@ paper fixes but people vary in. The signal is heard when its excitation at the e
 powers, of masker, background noise and threshold in quiet.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -27,7 +27,7 @@ EFFICIENCY_DB = (-1.0, 3.5)
 LOG_LOWER_FACTOR = (0.0, 0.35)
 LOG_UPPER_FACTOR = (0.0, 0.25)
 SENSATION_SD_DB = 5.0
-RIPPLE_SD_DB = 1.8
+RIPPLE_SD_DB = 1.5
 RIPPLE_LENGTH_CAM = 2.0
 AUDIOGRAM_EXTRA_SD_DB = 2.0
 LAPSE_RATE = 0.015
@@ -36,10 +36,13 @@ LAPSE_RATE = 0.015
 # alarms, and two 10% and 17%.
 _SPREAD_DB = {0.001: 1.2, 0.08: 2.0, 0.4: 3.1, 0.74: 5.5, 0.8: 7.5, 0.95: 12.5, 0.965: 20.0, 0.9999: 50.0}
 _FALSE_ALARM_RATE = {0.001: 0.003, 0.5: 0.01, 0.82: 0.035, 0.88: 0.1, 0.99: 0.2, 0.9999: 0.4}
+_WIDEST_USUAL_SPREAD_DB = 12.5
+_STEADY_SPREAD_DB = 4.0
+"""Half of those with a wider spread are confused by the three sounds alone, and have this in a single one."""
 
 _SHARPNESS = np.geomspace(0.1, 2.0, 80)
 _RIPPLE_TERMS = 9
-_NAMED = 8
+_NAMED = 9
 DIMENSIONS = _NAMED + _RIPPLE_TERMS
 _TAIL_DEGREES = 4.0
 
@@ -56,6 +59,7 @@ class Ears:
     efficiency_db: Floats
     ripple: Floats
     spread_db: Floats
+    single_spread_db: Floats
     false_alarm_rate: Floats
     log_prior: Floats
 
@@ -69,12 +73,16 @@ class Ears:
 
 @dataclass(frozen=True)
 class Stimuli:
-    """Noises, as power through each skirt by (place and sharpness) and stimulus, and their ripple terms."""
+    """Noises, as power through each skirt by (place and sharpness) and stimulus, and their ripple terms.
+
+    A `single` stimulus was a trial of one interval.
+    """
 
     lower: Floats
     upper: Floats
     ripple: Floats
     tone_gain_db: Floats
+    single: np.ndarray
 
     def joined(self, other: "Stimuli") -> "Stimuli":
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
@@ -85,9 +93,11 @@ class Stimuli:
         power = self.lower[ears.lower] + self.upper[ears.upper]
         return np.asarray(to_db(power) + ears.efficiency_db[:, None] + ears.ripple @ self.ripple)
 
-    def margin_db(self, ears: Ears) -> Floats:
+    def yes_probability(self, ears: Ears) -> Floats:
         masking = to_power(self.noise_db(ears)) + to_power(ears.threshold_db)[:, None]
-        return np.asarray(ears.signal_db[:, None] + self.tone_gain_db - to_db(masking))
+        margin_db = ears.signal_db[:, None] + self.tone_gain_db - to_db(masking)
+        steadier = (ears.spread_db / ears.single_spread_db)[:, None]
+        return ears.yes_probability(np.where(self.single, margin_db * steadier, margin_db))
 
 
 class EarSpace:
@@ -99,7 +109,7 @@ class EarSpace:
         self._tens: dict[Ten, Stimuli] = {}
         self.place_cam = places_cam(signal.freq_hz)
         place_hz = to_hz(self.place_cam)
-        self._loss_db = profile.at(place_hz)
+        self._loss_db = profile.from_below(place_hz)
         self._loss_sd_db = np.hypot(profile.sd_at(place_hz), AUDIOGRAM_EXTRA_SD_DB)
         self._max_ohc_loss_db = max_ohc_loss_db(place_hz)
         self._log_broadening_per_db = np.log(broadening(place_hz, 1.0))
@@ -116,7 +126,9 @@ class EarSpace:
         self._place_ripple_db = self._ripple_at(self.place_cam).T
 
     def ears(self, rows: Floats) -> Ears:
-        edge, ohc, efficiency, lower, upper, sensation, spread, false_alarms = rows[:, :_NAMED].T
+        edge, ohc, efficiency, lower, upper, sensation, spread, confusion, false_alarms = rows[:, :_NAMED].T
+        spread_db = _by_quantile(_SPREAD_DB, spread)
+        confused = (spread_db > _WIDEST_USUAL_SPREAD_DB) & (confusion > 0)
         last = len(self.place_cam) - 1
         place = np.minimum(ndtr(edge) / (1 - NO_SHIFT_PRIOR) * last, last).astype(np.intp)
         loss_db = self._loss_db[place]
@@ -142,7 +154,8 @@ class EarSpace:
             threshold_db.astype(np.float32),
             _normal(EFFICIENCY_DB, efficiency),
             ripple,
-            _by_quantile(_SPREAD_DB, spread),
+            spread_db,
+            np.where(confused, np.float32(_STEADY_SPREAD_DB), spread_db),
             _by_quantile(_FALSE_ALARM_RATE, false_alarms),
             -0.5 * np.einsum("hd,hd->h", rows, rows) - (_TAIL_DEGREES + 1) / 2 * misfit - np.log(sd_db),
         )
@@ -167,11 +180,9 @@ class EarSpace:
         noise = self.ten(ten or Ten(-100.0))
         if band:
             masker = self.maskers(to_cam([band.centre_hz]), band.level_db_spl)
-            noise = Stimuli(
-                masker.lower + noise.lower, masker.upper + noise.upper, masker.ripple, noise.tone_gain_db
-            )
+            noise = replace(masker, lower=masker.lower + noise.lower, upper=masker.upper + noise.upper)
         gain_db = interval.tone.level_db_hl - self._signal.level_db_hl if interval.tone else -300.0
-        return Stimuli(noise.lower, noise.upper, noise.ripple, np.array([gain_db], np.float32))
+        return replace(noise, tone_gain_db=np.array([gain_db], np.float32), single=np.array([band is None]))
 
     def _ripple_at(self, cam: Floats) -> Floats:
         at = np.array(
@@ -190,7 +201,7 @@ def _stimuli(lower: Floats, upper: Floats, ripple: Floats) -> Stimuli:
     """From arrays by place, stimulus and sharpness."""
     count = lower.shape[1]
     flat = (skirt.transpose(0, 2, 1).reshape(-1, count).astype(np.float32) for skirt in (lower, upper))
-    return Stimuli(next(flat), next(flat), ripple.astype(np.float32), np.zeros(count, np.float32))
+    return Stimuli(next(flat), next(flat), ripple.astype(np.float32), np.zeros(count, np.float32), np.zeros(count, bool))
 
 
 def _normal(mean_and_sd: tuple[float, float], z: Floats) -> Floats:

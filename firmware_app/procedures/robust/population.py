@@ -41,7 +41,7 @@ class Population:
         played = self.space.played(answered.question.trial.judged)
         self._stimuli = self._stimuli.joined(played)
         self._heard = np.append(self._heard, answered.heard)
-        yes = self.ears.yes_probability(played.margin_db(self.ears))[:, 0]
+        yes = played.yes_probability(self.ears)[:, 0]
         self.weight = _normalised(self.weight * (yes if answered.heard else 1 - yes))
 
     def renew(self) -> None:
@@ -83,7 +83,7 @@ class Population:
 
     def _log_posterior(self, rows: Floats) -> Floats:
         ears = self.space.ears(rows)
-        yes = ears.yes_probability(self._stimuli.margin_db(ears))
+        yes = self._stimuli.yes_probability(ears)
         return np.asarray(ears.log_prior + np.log(np.abs(yes - ~self._heard)).sum(axis=1))
 
 

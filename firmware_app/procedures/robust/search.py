@@ -29,22 +29,28 @@ from firmware_app.records.result import Estimate
 from model_tables.tables import Tables
 
 FEWEST_SCORED = 20
-USUAL_QUESTIONS = 62
+USUAL_QUESTIONS = 58
 """The usual cap on screen and search together, which a long screen cannot push below `_ALWAYS_ALLOWED`."""
 
-MOST_SCORED = 70
-"""Past the usual cap the search goes on only while it is open whether the tip is shifted at all."""
+MOST_SCORED = 60
+"""Past the usual cap the search goes on only while it is open whether the tip is shifted at all, or the
+listener erratic."""
 
 NARROW_ENOUGH_CAM = 0.8
 SHIFT_DB = 5.0
 DEAD_ABOVE = 0.9
 ALIVE_BELOW = 0.2
 
-_ALWAYS_ALLOWED = 42
+_ALWAYS_ALLOWED = 38
 _SETTLED = (0.05, 0.97)
 _PRACTICE = (True, False)
 _CATCH_SHARE = 0.1
 _EASY_SHARE = 0.04
+_NEAR_THE_LIMIT_DB = 15.0
+_MAYBE_ERRATIC = 0.2
+_TOO_LIKELY_ERRATIC = 0.4
+_SURELY_ERRATIC = 0.8
+_EASY_SHARE_IN_DOUBT = 0.4
 _NOES_BEFORE_AN_EASY_TRIAL = 4
 _BACKGROUNDS = (Ten(25.0), Ten(15.0), Ten(5.0))
 _MASKERS_ABOVE_SIGNAL_CAM = 2.0
@@ -131,13 +137,15 @@ class RobustSearch(EdgeSearch):
                 return verdicts.stopped_hearing()
             if self.tally().hopeless:
                 return self.tally().verdict()
-            if (spread_db := self.spread_db() or 0.0) > WIDEST_SPREAD_DB:
+            if (spread_db := self.spread_db()) and self._wider_than(WIDEST_SPREAD_DB) > _SURELY_ERRATIC:
                 return verdicts.spread_too_wide(spread_db)
 
         if not (yield from still_hears(self.presenter, "edge", self.signal, closing_lead(self.tally()))):
             return verdicts.stopped_hearing()
         if not (yield from earn_trust(self.presenter, "edge", self.signal, self.tally)):
             return self.tally().verdict()
+        if self._wider_than(_NEAR_THE_LIMIT_DB) > _TOO_LIKELY_ERRATIC:
+            return verdicts.spread_too_wide(self.spread_db() or 0.0)
         shifted = self._shifted()
         if shifted > DEAD_ABOVE:
             return verdicts.dead_region(self.signal.freq_hz, self.estimate())
@@ -177,11 +185,15 @@ class RobustSearch(EdgeSearch):
         below = space.place_cam[-1] - space.place_cam[ears.place] > SHIFT_CAM
         return float(self.population.weight @ (below & (space.off_place_db(ears) > SHIFT_DB)))
 
+    def _wider_than(self, spread_db: float) -> float:
+        """The probability of so wide a spread. Trials at threshold hardly show one, but easy ones do."""
+        return float(self.population.weight @ (self.population.ears.spread_db > spread_db))
+
     def _finished(self) -> bool:
         scored, shifted = len(self.scored), self._shifted()
         if scored < (FEWEST_SCORED if shifted > 0.5 else _FEWEST_TO_CLEAR):
             return False
-        if _SETTLED[0] < shifted < _SETTLED[1]:
+        if _SETTLED[0] < shifted < _SETTLED[1] or self._wider_than(_NEAR_THE_LIMIT_DB) > _MAYBE_ERRATIC:
             return scored >= MOST_SCORED
         return len(self.answers) >= self._usual_cap or self.belief().width_cam <= NARROW_ENOUGH_CAM
 
@@ -193,7 +205,8 @@ class RobustSearch(EdgeSearch):
         ears = self.population.sample(SAMPLE, rng)
         recent = self.answers[-_NOES_BEFORE_AN_EASY_TRIAL:]
         lost = len(recent) == _NOES_BEFORE_AN_EASY_TRIAL and not any(answered.heard for answered in recent)
-        if lost or rng.random() < _EASY_SHARE:
+        in_doubt = self._wider_than(_NEAR_THE_LIMIT_DB) > _MAYBE_ERRATIC
+        if lost or rng.random() < (_EASY_SHARE_IN_DOUBT if in_doubt else _EASY_SHARE):
             return self._question("easy", *self._chooser.easy(ears, rng), True)
 
         centre_cam = self.centre_cam

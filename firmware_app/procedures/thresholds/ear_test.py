@@ -36,9 +36,10 @@ PLANNED_QUESTIONS = 48
 USUAL_LIMIT = 50
 """Only a listener whose answers are still in doubt is asked more."""
 
-MOST_QUESTIONS = 80
+MOST_QUESTIONS = 100
 
 _AT_1_KHZ = node_at(1000)
+_LONGEST_MAPPING = 80
 _SMALLER_RISES_FROM_DB_HL = 80.0
 _EARLY_QUESTIONS = 16
 _EARLY_TONES_AT_1_KHZ = 5
@@ -173,7 +174,12 @@ class EarTest:
         short = _EARLY_TONES_AT_1_KHZ - self.history.tones[_AT_1_KHZ]
         return bool(0 < _EARLY_QUESTIONS - self.questions <= 2 * short and _AT_1_KHZ in self._measured())
 
+    def _mostly_uncertain(self) -> bool:
+        return 2 * len(self.uncertain_hz()) > len(STANDARD)
+
     def _mapped(self) -> bool:
+        if self.questions < _LONGEST_MAPPING and self._mostly_uncertain():
+            return False
         if self.history.owed(self.belief, self.reach):
             at_limit = self.questions + FEWEST_TONES >= USUAL_LIMIT
             return at_limit and bool(self.history.tones[STANDARD].all())
@@ -201,7 +207,7 @@ class EarTest:
             return "random"
         if self.attention.slipped_bits >= LOST_BITS or self.belief.chance_of_guessing() > 0.9:
             return "lost" if self.attention.proven else "random"
-        if self.phase == "confirming" and 2 * len(self.uncertain_hz()) > len(STANDARD):
+        if self.phase == "confirming" and self._mostly_uncertain():
             return "unproven"
         return "shifted" if self.retest and (self.retest.failed or self._slipped()) else None
 

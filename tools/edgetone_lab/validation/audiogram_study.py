@@ -54,7 +54,7 @@ def study(ears: int, seed: int, folder: Path, survey: Sequence[Audiogram]) -> st
         truths, source = [_sloping_ear(rng) for _ in range(ears)], "synthetic ears"
     usual = run_all(partial(measure, seed), list(enumerate(truths)), "Audiograms")
     steep = run_all(partial(measure, seed), [(ears + n, steep_ear(rng)) for n in range(ears)], "Steep ears")
-    guessers = [(seed + number, rate) for rate in YES_RATES.values() for number in range(ears)]
+    guessers = [(seed + number, rate) for rate in YES_RATES.values() for number in range(ears // 2)]
     believed = sum(run_all(_gets_thresholds, guessers, "Guessers"))
 
     valid = [each for each in usual if each.ours.audiogram]

@@ -39,10 +39,7 @@ def supplied_study(ears: int, seed: int, folder: Path) -> str:
 
 {table(("", "Target", "Simulated", ""), [*effort, *_accuracy_rows(robust, published, cross, live)])}
 
-The RMS errors are compared on the ears that both methods call dead. The published method calls
-{share(published, "dead_region"):.0%} of these ears dead, and is inconclusive on {
-        share(published, "inconclusive"):.0%}:
-its background noise hides the signal from an ear that is nearly normal at the edge.
+The RMS errors are compared on the ears that both methods call dead.
 
 {
         table(

@@ -23,7 +23,6 @@ from firmware_app.procedures.steps import Entry
 _EARS = 14
 _RUNS = 3
 _SETTLED_CAM = 0.3
-_AUDIBLE_OVER_BACKGROUND_DB_HL = 35.0
 
 
 @dataclass
@@ -68,7 +67,7 @@ alarms. {len(searched)} of {ears} failed the screen and were searched.
 
 
 def figures_study(ears: int, seed: int, folder: Path) -> str:
-    numbers = _like_the_papers(min(ears, _EARS), seed)
+    numbers = range(min(ears, _EARS))
     jobs = [
         [Job("dead", seed, n, method, repeat=r) for n in numbers for r in range(_RUNS)]
         for method in ("published", "robust")
@@ -87,8 +86,7 @@ def figures_study(ears: int, seed: int, folder: Path) -> str:
     ]
     return f"""## The paper's figures, redone
 
-{len(numbers)} varied dead ears are each tested three times, as the paper's were. They are the cohort's
-first with 35 to 55 dB of loss at the edge, so that the published method can search them.
+The first {len(numbers)} dead ears are each tested three times, as the paper's were.
 
 {table(("Largest over smallest of three estimates", "Geometric mean over ears"), rows)}
 
@@ -106,16 +104,6 @@ def _trials_to_settle(run: Run) -> int:
     cams = to_cam([estimate.estimate_hz for estimate in run.estimates])
     away = np.flatnonzero(np.abs(cams - cams[-1]) > _SETTLED_CAM + 0.01)
     return int(away[-1]) + 2 if away.size else 1
-
-
-def _like_the_papers(count: int, seed: int) -> list[int]:
-    numbers: list[int] = []
-    for number in range(100 * count):
-        loss_db = max(make_case("dead", seed, number).ears["right"].loss_db.values())
-        numbers += [number] * (_AUDIBLE_OVER_BACKGROUND_DB_HL <= loss_db <= 55)
-        if len(numbers) == count:
-            break
-    return numbers
 
 
 def _trace(job: Job) -> Trace | None:
