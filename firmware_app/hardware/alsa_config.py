@@ -21,15 +21,14 @@ _NEVER = {"default", "sysdefault", "plughw", "plug", "dmix", "pulse", "pipewire"
 _lock = threading.Lock()
 
 
-@ctypes.CFUNCTYPE(None)
-def _say_nothing() -> None:
-    """Each failure is reported once as a fault. libasound would repeat it in the log at every retry."""
+_SAY_NOTHING = ctypes.CFUNCTYPE(None)(lambda: None)
+"""Each failure is reported once as a fault. libasound would repeat it in the log at every retry."""
 
 
 @cache
 def _library() -> ctypes.CDLL:
     library = ctypes.CDLL("libasound.so.2")
-    library.snd_lib_error_set_handler(_say_nothing)
+    library.snd_lib_error_set_handler(_SAY_NOTHING)
     return library
 
 

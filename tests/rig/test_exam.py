@@ -26,11 +26,12 @@ SPEED = 12
 def test_the_stored_edge_is_the_one_that_the_listener_was_given(make_bench):
     bench = make_bench(speed=SPEED).launch().calibrate()
     bench.start()
-    answers = sit(bench, demo_patient(1))
+    # The daemon draws a seed of its own, so only a steady listener makes the outcome certain.
+    answers = sit(bench, demo_patient(1, Habits(1.5, 0.0, 0.0)))
     record = bench.record()
     ear = record.ears["right"]
     assert (record.state, record.simulated, ear.outcome) == ("finished", False, "dead_region")
-    assert abs(to_cam(ear.edge.estimate_hz) - to_cam(DEMO_EDGE_HZ)) < 1.0
+    assert abs(to_cam(ear.edge.estimate_hz) - to_cam(DEMO_EDGE_HZ)) < 0.7
     assert [trial.heard for trial in ear.trials] == answers
     assert "No daily check" in record.warnings[0]
     assert len(bench.events("open")) == 1

@@ -22,7 +22,7 @@ def audiogram_chart(
     width: int, height: int, ears: Mapping[Ear, EarResult], measuring: Ear | None = None
 ) -> list[Text]:
     """The ear that is being measured is drawn with the 90% range of its threshold."""
-    curve = ears[measuring].threshold_curve if measuring in ears else None
+    curve = ears[measuring].threshold_curve if measuring and measuring in ears else None
     points = [point for result in ears.values() for point in result.audiogram]
     edges = {ear: result.edge for ear, result in ears.items() if result.edge}
     legend = _legend(width, points, curve is not None)

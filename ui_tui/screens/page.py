@@ -47,7 +47,7 @@ def job(method: Callable[Concatenate[S, P], Coroutine[Any, Any, None]]) -> Calla
 
         if method.__name__ not in page.jobs:
             page.jobs.add(method.__name__)
-            page.run_worker(run)
+            page.run_worker(cast("Callable[[], Any]", run))
 
     return start
 

@@ -40,7 +40,8 @@ class ThresholdGrid(Lines, can_focus=True):
 
     def __init__(self, audiograms: Audiograms) -> None:
         super().__init__()
-        self._first = 0
+        self._first = self._row = self._column = 0
+        self._typing: str | None = None
         self._take(audiograms)
 
     @property
@@ -130,5 +131,4 @@ class ThresholdGrid(Lines, can_focus=True):
             ear: {point.freq_hz: point for point in audiograms.get(ear, ())} for ear in EARS
         }
         self._freqs_hz = sorted(set(STANDARD_FREQS_HZ).union(*self._points.values()))
-        self._row = self._column = 0
-        self._typing: str | None = None
+        self._row, self._column, self._typing = 0, 0, None

@@ -201,7 +201,9 @@ def _stimuli(lower: Floats, upper: Floats, ripple: Floats) -> Stimuli:
     """From arrays by place, stimulus and sharpness."""
     count = lower.shape[1]
     flat = (skirt.transpose(0, 2, 1).reshape(-1, count).astype(np.float32) for skirt in (lower, upper))
-    return Stimuli(next(flat), next(flat), ripple.astype(np.float32), np.zeros(count, np.float32), np.zeros(count, bool))
+    return Stimuli(
+        next(flat), next(flat), ripple.astype(np.float32), np.zeros(count, np.float32), np.zeros(count, bool)
+    )
 
 
 def _normal(mean_and_sd: tuple[float, float], z: Floats) -> Floats:

@@ -221,7 +221,8 @@ class EarTest:
     def _measured(self) -> np.ndarray:
         """The standard frequencies at which a tone has been heard and the threshold seems within reach."""
         heard = np.isfinite(self.history.quietest_heard_db_hl) & self.reach.playable
-        return STANDARD[(heard & (self.belief.quantile_db_hl(0.5) <= self.reach.high_db_hl))[STANDARD]]
+        measured = heard & (self.belief.quantile_db_hl(0.5) <= self.reach.high_db_hl)
+        return np.asarray(STANDARD[measured[STANDARD]])
 
     def _opening_db_hl(self) -> float:
         missed_db_hl = float(self.history.loudest_missed_db_hl[_AT_1_KHZ])

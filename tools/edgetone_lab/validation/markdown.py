@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import numpy as np
 from matplotlib.figure import Figure
 
 
@@ -11,7 +12,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
 
 
-def verdict(met: bool) -> str:
+def verdict(met: bool | np.bool_) -> str:
     return "met" if met else "**missed**"
 
 

@@ -109,7 +109,8 @@ def _trials_to_settle(run: Run) -> int:
 def _trace(job: Job) -> Trace | None:
     """None if the screen led to no search."""
     case = make_case(job.kind, job.seed, job.number)
-    trace, posteriors, searches = Trace(case.edge_hz or 0.0, case.habits.spread_db), [], []
+    trace, posteriors = Trace(case.edge_hz or 0.0, case.habits.spread_db), []
+    searches: list[SmartDrt] = []
 
     def observe(exam: Exam, _: Entry) -> None:
         search = exam.ears["right"].search

@@ -32,7 +32,7 @@ def study(ears: int, seed: int, folder: Path) -> str:
     searches = {method: cohort("dead", ears, seed, method)[:count] for method in METHODS}
     robust = searches["robust"]
     whole = run_all(_with_ptc, [Job("dead", seed, number) for number in range(count)], "Fast PTC")
-    true_cam = to_cam([run.case.edge_hz for run in robust])
+    true_cam = to_cam(np.array([run.case.edge_hz for run in robust], float))
     minutes = (
         np.mean([w.duration_s - run.duration_s for w, run in zip(whole, robust, strict=True) if w.ptc]) / 60
     )
