@@ -5,7 +5,6 @@ import numpy as np
 from firmware_app.listeners.patient import Habits, Patient, SimulatedEar
 from firmware_app.records.demo import DEMO_EDGE_HZ
 
-
 _HABITS = Habits(spread_db=2.5)
 
 

@@ -126,14 +126,21 @@ def test_a_positive_screen_alone_is_no_diagnosis():
 
 
 def test_an_erratic_listener_is_sent_back_to_the_instructions():
-    class ErraticInNarrowNoise:
-        steady, erratic = patient(DEAD), patient(DEAD, spread_db=45)
+    class ErraticAfterTheScreen:
+        def __init__(self, seed):
+            self.listeners = iter([patient(DEAD, seed=seed)] * 14)
+            self.erratic = patient(DEAD, seed=seed, spread_db=60)
 
-        def hears(self, signal_pa, masker_pa, rate_hz):
-            power = np.sort(np.abs(np.fft.rfft(masker_pa[:, 1])) ** 2)
-            narrow = power[-300:].sum() > power.sum() / 2
-            return (self.erratic if narrow else self.steady).hears(signal_pa, masker_pa, rate_hz)
+        def hears(self, *sound):
+            return next(self.listeners, self.erratic).hears(*sound)
 
-    result, _ = examine(ErraticInNarrowNoise(), true_audiograms(patient(DEAD)))
-    assert result.outcome == "inconclusive"
-    assert "instructions again" in result.next_step
+    results = [examine(ErraticAfterTheScreen(s), true_audiograms(patient(DEAD)), s)[0] for s in range(8)]
+    refused = [result for result in results if result.outcome == "inconclusive"]
+    assert len(refused) >= 6
+    assert all("instructions again" in result.next_step for result in refused)
+    assert any("past the limit of 20 dB" in result.reason for result in refused)
+
+
+def test_a_spread_like_the_papers_widest_is_no_reason_to_refuse():
+    results = [examine(patient(DEAD, seed=seed, spread_db=10), seed=seed)[0] for seed in range(6)]
+    assert sum(result.outcome == "dead_region" for result in results) >= 5

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from functools import cache
 from multiprocessing import get_context
 from typing import TypeVar
 
@@ -16,11 +17,17 @@ Result = TypeVar("Result")
 
 def run_all(work: Callable[[Job], Result], jobs: Sequence[Job], label: str) -> list[Result]:
     """`work` must be importable, or a `functools.partial` of something that is."""
-    pool = ProcessPoolExecutor(os.cpu_count(), get_context("spawn"), _one_thread)
+    futures = [_pool().submit(work, job) for job in jobs]
     try:
-        return list(track(pool.map(work, jobs), label, len(jobs), console=Console(stderr=True)))
+        return [future.result() for future in track(futures, label, console=Console(stderr=True))]
     finally:
-        pool.shutdown(cancel_futures=True)
+        for future in futures:
+            future.cancel()
+
+
+@cache
+def _pool() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(os.cpu_count(), get_context("spawn"), _one_thread)
 
 
 def _one_thread() -> None:

@@ -96,7 +96,7 @@ corrected for its steps.
 
 {table(("", "Target", "Simulated", "", "Hughson-Westlake"), rows)}
 
-{picture(_examples([*valid[:3], *steep[:3]]), folder, "audiograms", "Six measured audiograms")}
+{picture(_examples(seed), folder, "audiograms", "Six measured audiograms")}
 """
 
 
@@ -160,9 +160,12 @@ def _f65_is_near(each: Measured) -> list[bool]:
     return [*ours, near(Profile.of(each.manual))]
 
 
-def _examples(ears: Sequence[Measured]) -> Figure:
+def _examples(seed: int) -> Figure:
+    """Always synthetic, so that the page shows nobody's own audiogram."""
+    rng = np.random.default_rng(seed)
+    ears = [measure(seed, (n, make(rng))) for n, make in enumerate([_sloping_ear] * 3 + [steep_ear] * 3)]
     figure = Figure(figsize=(10, 5.6), layout="constrained")
-    figure.suptitle("The first simulated ears of each cohort, with the 90% range", fontsize="medium")
+    figure.suptitle("Six synthetic ears, with the 90% range of the measured threshold", fontsize="medium")
     panels = figure.subplots(2, 3, sharex=True, sharey=True).ravel()
     for axes, each in zip(panels, ears, strict=False):
         axes.semilogx(_FINE_HZ, _true_db_hl(each.truth), color="#D55E00", label="true")

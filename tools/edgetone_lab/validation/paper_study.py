@@ -67,7 +67,7 @@ alarms. {len(searched)} of {ears} failed the screen and were searched.
 
 
 def figures_study(ears: int, seed: int, folder: Path) -> str:
-    numbers = range(min(ears, _EARS))
+    numbers = range(min(ears // 2, _EARS))
     jobs = [
         [Job("dead", seed, n, method, repeat=r) for n in numbers for r in range(_RUNS)]
         for method in ("published", "robust")
@@ -86,7 +86,8 @@ def figures_study(ears: int, seed: int, folder: Path) -> str:
     ]
     return f"""## The paper's figures, redone
 
-The first {len(numbers)} dead ears are each tested three times, as the paper's were.
+The first {len(numbers)} dead ears are each tested three times, as the paper's were. A run that gave no edge
+has no symbol below, and its ear is left out of the mean.
 
 {table(("Largest over smallest of three estimates", "Geometric mean over ears"), rows)}
 
@@ -197,7 +198,7 @@ def _figure_5(traces: Sequence[Trace | None]) -> Figure:
                 edgecolor="black",
             )
             (truth,) = axes.plot(ear + 1, runs[0].true_spread_db, "D", color="#D55E00", markersize=4)
-    axes.legend([*bars, truth], ["30 trials", "100 trials", "true"], frameon=False, ncols=3)
+    figure.legend([*bars, truth], ["30 trials", "100 trials", "true"], loc="outside right", frameon=False)
     axes.set(xlabel="Ear", ylabel="Spread (dB)", ylim=(0, 25), xticks=range(1, len(traces) // _RUNS + 1))
     return figure
 
