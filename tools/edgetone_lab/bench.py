@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 from edgetone_lab.cohorts import make_case
 from edgetone_lab.simulate import new_exam, present
 from edgetone_lab.validation.markdown import table, verdict
-from firmware_app.procedures.robust.choice import QUANTILES, SAMPLE
+from firmware_app.procedures.robust.choice import QUANTILES, Menu
 from firmware_app.procedures.robust.population import SIZE, Population
 from firmware_app.procedures.steps import Question
 from firmware_app.records.request import ExamRequest
@@ -34,24 +34,18 @@ def report(ears: int, seed: int) -> str:
             1e6 if sys.platform == "darwin" else 1e3
         )
         stimuli = maskers * len(QUANTILES)
-        questplus_ms = {size: 1000 * _time_questplus(size, stimuli) for size in (SIZE, SAMPLE)}
+        questplus_ms = 1000 * _time_questplus(SIZE, stimuli)
     median_ms, p99_ms = 1000 * np.quantile(times_s["trial"], [0.5, 0.99])
     prepare_s, renew_s = max(times_s["prepare"]), max(times_s["renew"])
-    ratio = questplus_ms[SIZE] / median_ms
+    ratio = questplus_ms / median_ms
     rows = [
         ("Taking an answer and choosing the next trial, median", "", f"{median_ms:.1f} ms", ""),
         ("The same, 99th percentile", "20 ms", f"{p99_ms:.1f} ms", verdict(p99_ms <= 20)),
         (
             f"questplus, {SIZE} hypotheses by {stimuli} stimuli",
             "20 times ours",
-            f"{questplus_ms[SIZE]:.0f} ms, {ratio:.0f} times",
+            f"{questplus_ms:.0f} ms, {ratio:.0f} times",
             verdict(ratio >= 20),
-        ),
-        (
-            f"questplus, on as few hypotheses as our choice samples ({SAMPLE})",
-            "",
-            f"{questplus_ms[SAMPLE]:.0f} ms, {questplus_ms[SAMPLE] / median_ms:.0f} times",
-            "",
         ),
         ("Preparing an ear, slowest", "0.5 s", f"{prepare_s:.2f} s", verdict(prepare_s <= 0.5)),
         (
@@ -94,21 +88,27 @@ def _time_searches(ears: int, seed: int) -> tuple[dict[str, list[float]], int]:
                 maskers.append(len(exam.ears["right"].search.centre_cam))
             elif searching and isinstance(step, Question):
                 times_s["trial"].append(spent_s - sum(renewals_s))
-                times_s["renew"] += renewals_s
+                times_s["renew"] += [sum(renewals_s)] * bool(renewals_s)
     return times_s, round(float(np.median(maskers)))
 
 
 @contextmanager
 def _timing_renewals() -> Iterator[list[float]]:
+    """A renewal draws new hypotheses, and tables their answers."""
     spent_s: list[float] = []
-    renew: Callable[[Population], None] = Population.renew
 
-    def timed(population: Population) -> None:
-        start_s = time.perf_counter()
-        renew(population)
-        spent_s.append(time.perf_counter() - start_s)
+    def timed(method: Callable[..., None]) -> Callable[..., None]:
+        def call(*arguments: object) -> None:
+            start_s = time.perf_counter()
+            method(*arguments)
+            spent_s.append(time.perf_counter() - start_s)
 
-    with patch.object(Population, "renew", timed):
+        return call
+
+    with (
+        patch.object(Population, "renew", timed(Population.renew)),
+        patch.object(Menu, "__init__", timed(Menu.__init__)),
+    ):
         yield spent_s
 
 

@@ -6,9 +6,8 @@ from dsp.scales import Floats, to_db, to_power
 from dsp.stimuli import Ten
 from firmware_app.procedures.robust.hypotheses import Ears, EarSpace
 
-SAMPLE = 1200
-QUANTILES = np.array([0.15, 0.32, 0.5, 0.68, 0.85])
-"""At each frequency the levels tried are these quantiles of the predicted masked threshold."""
+QUANTILES = np.array([0.03, 0.1, 0.22, 0.36, 0.5, 0.64, 0.78, 0.9, 0.97])
+"""At each frequency the levels on offer are these quantiles of the predicted masked threshold."""
 
 _ANCHORS_DB_SPL = (60.0, 90.0)
 _NEARLY_EQUAL = 0.85
@@ -18,8 +17,44 @@ _QUIETER_BY_DB = 6.0
 _FAR_PLACES = 8
 """An edge further than this from the median counts as this far, or a few strays would set every trial."""
 
+_NEGLIGIBLE = 1e-12
+"""Smaller weights would become denormal numbers, which are slow."""
+
 _EASY_BY_SPREADS = 2.5
 _LOWEST_DB_SPL = 20.0
+
+
+class Menu:
+    """The maskers on offer, with every hypothesis's chance of a yes to each.
+
+    It is made once for each renewal of the hypotheses. A choice then costs one matrix product.
+    """
+
+    def __init__(self, chooser: "Chooser", ears: Ears, most_db_spl: Floats) -> None:
+        growth = _Growth(chooser, ears)
+        ranked = np.sort(growth.threshold_db_spl(), axis=0)[(QUANTILES * len(ears.place)).astype(int)]
+        levels = np.minimum(np.maximum(ranked.round(), _LOWEST_DB_SPL), most_db_spl).astype(np.float32)
+        self._level_db_spl = levels.ravel().astype(float)
+        self._centre_cam = chooser.centre_cam
+        self._yes = np.concatenate([ears.yes_probability(growth.margin_db(row)).T for row in levels])
+        self._place = ears.place
+
+    def informative(
+        self, weight: Floats, allowed: np.ndarray, rng: np.random.Generator
+    ) -> tuple[float, float]:
+        """The fall in the edge's variance that a yes or no brings is cov(yes, edge)² / var(yes)."""
+        median = np.searchsorted(np.bincount(self._place, weight).cumsum(), 0.5)
+        edge = np.clip(self._place - median, -_FAR_PLACES, _FAR_PLACES)
+        kept = np.where(weight > _NEGLIGIBLE, weight, 0)
+        mean, covariance = (self._yes @ w.astype(np.float32) for w in (kept, kept * (edge - weight @ edge)))
+        allowed = np.tile(allowed, len(QUANTILES))
+        gain = covariance**2 / (mean * (1 - mean)) * allowed
+
+        good = np.flatnonzero((gain >= _NEARLY_EQUAL * gain.max()) & allowed)
+        levels = self._level_db_spl[good]
+        chance = np.exp((levels.min() - levels) / _QUIETER_BY_DB)
+        pick = rng.choice(len(good), p=chance / chance.sum())
+        return float(self._centre_cam[good[pick] % len(self._centre_cam)]), float(levels[pick])
 
 
 class Chooser:
@@ -34,25 +69,6 @@ class Chooser:
     def thresholds_db_spl(self, ears: Ears) -> Floats:
         """The tuning curve of each hypothesis."""
         return _Growth(self, ears).threshold_db_spl()
-
-    def informative(
-        self, ears: Ears, most_db_spl: Floats, allowed: np.ndarray, rng: np.random.Generator
-    ) -> tuple[float, float]:
-        """The fall in the edge's variance that a yes or no brings is cov(yes, edge)² / var(yes)."""
-        growth = _Growth(self, ears)
-        ranked = np.sort(growth.threshold_db_spl(), axis=0)[(QUANTILES * len(ears.place)).astype(int)]
-        level_db_spl = np.minimum(np.maximum(ranked.round(), _LOWEST_DB_SPL), most_db_spl).astype(np.float32)
-        yes = ears.yes_probability(growth.margin_db(level_db_spl).reshape(len(ears.place), -1))
-        edge = np.clip(ears.place - np.median(ears.place), -_FAR_PLACES, _FAR_PLACES).astype(np.float32)
-        edge -= edge.mean()
-        mean = yes.mean(axis=0)
-        gain = ((edge @ yes) ** 2 / (mean * (1 - mean))).reshape(level_db_spl.shape) * allowed
-
-        good = np.flatnonzero((gain >= _NEARLY_EQUAL * gain.max()) & allowed)
-        levels = level_db_spl.ravel()[good].astype(float)
-        chance = np.exp((levels.min() - levels) / _QUIETER_BY_DB)
-        pick = rng.choice(len(good), p=chance / chance.sum())
-        return float(self.centre_cam[good[pick] % len(self.centre_cam)]), float(levels[pick])
 
     def easy(self, ears: Ears, rng: np.random.Generator) -> tuple[float, float]:
         """A masker near the tip that nine hypotheses in ten would hear through with ease."""
@@ -77,6 +93,6 @@ class _Growth:
         return np.asarray(_ANCHORS_DB_SPL[0] + (needed_db - self._quiet_db) / self._rate)
 
     def margin_db(self, level_db_spl: Floats) -> Floats:
-        """By hypothesis, level and frequency."""
-        masker_db = self._quiet_db[:, None] + self._rate[:, None] * (level_db_spl - _ANCHORS_DB_SPL[0])
-        return np.asarray(self._signal_db[:, None] - to_db(to_power(masker_db) + self._floor[:, None]))
+        """By hypothesis and frequency, for one level at each frequency."""
+        masker_db = self._quiet_db + self._rate * (level_db_spl - _ANCHORS_DB_SPL[0])
+        return np.asarray(self._signal_db - to_db(to_power(masker_db) + self._floor))

@@ -25,6 +25,7 @@ class Population:
     def __init__(self, space: EarSpace, answers: Sequence[Answered], seed: Sequence[int]) -> None:
         """`answers` are those that the screen got at the signal frequency."""
         self.space = space
+        self.renewals = 0
         self._rng = np.random.default_rng(seed)
         self._stimuli = reduce(Stimuli.joined, (space.played(a.question.trial.judged) for a in answers))
         self._heard = np.array([answered.heard for answered in answers])
@@ -66,6 +67,7 @@ class Population:
         self._rows = mean + white @ root.T
         self.ears = self.space.ears(self._rows)
         self.weight = np.full(SIZE, 1 / SIZE)
+        self.renewals += 1
 
     def sample(self, count: int, rng: np.random.Generator) -> Ears:
         """Hypotheses of equal weight."""

@@ -10,7 +10,7 @@ from firmware_app.procedures import verdicts
 from firmware_app.procedures.checks import closing_lead, earn_trust, still_hears
 from firmware_app.procedures.presenter import Presenter
 from firmware_app.procedures.published.model import PaperModel
-from firmware_app.procedures.robust.choice import SAMPLE, Chooser
+from firmware_app.procedures.robust.choice import Chooser, Menu
 from firmware_app.procedures.robust.hypotheses import EarSpace
 from firmware_app.procedures.robust.population import Population
 from firmware_app.procedures.screen import Positive
@@ -25,7 +25,7 @@ from firmware_app.procedures.search import (
 )
 from firmware_app.procedures.steps import Answered, Question
 from firmware_app.procedures.verdicts import Verdict
-from firmware_app.records.result import Estimate
+from firmware_app.records.result import Estimate, Purpose
 from model_tables.tables import Tables
 
 FEWEST_SCORED = 20
@@ -57,6 +57,7 @@ _MASKERS_ABOVE_SIGNAL_CAM = 2.0
 _SAME_MASKER_CAM = 0.6
 _FIRST_SPREAD_AT = 12
 _CURVE_SAMPLE = 200
+_EASY_SAMPLE = 400
 _CLEAR_IN_QUIET = 0.87
 _SIGNAL_STEP_DB = 5.0
 _MOST_SIGNAL_GAIN_DB = 10.0
@@ -78,6 +79,7 @@ class RobustSearch(EdgeSearch):
         self.background = self._harmless_background()
         self.centre_cam = maskers_cam(signal.freq_hz, _MASKERS_ABOVE_SIGNAL_CAM)
         self._chooser = Chooser(space, self.centre_cam, self.background)
+        self._offered: tuple[object, Menu] | None = None
         super().__init__(presenter, positive)
 
     @property
@@ -128,6 +130,7 @@ class RobustSearch(EdgeSearch):
 
     def _search(self) -> Script[Verdict]:
         self._keep_signal_clear()
+        self._menu()
         for _ in _PRACTICE:
             yield self._practice
         while not self._finished():
@@ -137,7 +140,7 @@ class RobustSearch(EdgeSearch):
                 return verdicts.stopped_hearing()
             if self.tally().hopeless:
                 return self.tally().verdict()
-            if (spread_db := self.spread_db()) and self._wider_than(WIDEST_SPREAD_DB) > _SURELY_ERRATIC:
+            if self._wider_than(WIDEST_SPREAD_DB) > _SURELY_ERRATIC and (spread_db := self.spread_db()):
                 return verdicts.spread_too_wide(spread_db)
 
         if not (yield from still_hears(self.presenter, "edge", self.signal, closing_lead(self.tally()))):
@@ -160,6 +163,15 @@ class RobustSearch(EdgeSearch):
         if self.population.depleted:
             self.population.renew()
         self._keep_signal_clear()
+
+    def _menu(self) -> Menu:
+        """It depends on nothing but its key, so it is the same whenever it is made."""
+        key = (self.population.renewals, self.signal, self.presenter.limits)
+        if not self._offered or self._offered[0] != key:
+            self._offered = None  # frees the old one first
+            most_db_spl = np.array([self.max_masker_db_spl(cam) for cam in self.centre_cam.tolist()])
+            self._offered = key, Menu(self._chooser, self.population.ears, most_db_spl)
+        return self._offered[1]
 
     def _keep_signal_clear(self) -> None:
         """Raises the signal if it is often missed even in quiet, since the answers then say little."""
@@ -197,23 +209,24 @@ class RobustSearch(EdgeSearch):
             return scored >= MOST_SCORED
         return len(self.answers) >= self._usual_cap or self.belief().width_cam <= NARROW_ENOUGH_CAM
 
+    def _easy(self, purpose: Purpose, present: bool, rng: np.random.Generator) -> Question:
+        masker = self._chooser.easy(self.population.sample(_EASY_SAMPLE, rng), rng)
+        return self._question(purpose, *masker, present)
+
     def _practice(self, rng: np.random.Generator) -> Question:
-        masker = self._chooser.easy(self.population.sample(SAMPLE, rng), rng)
-        return self._question("practice", *masker, _PRACTICE[len(self.answers)])
+        return self._easy("practice", _PRACTICE[len(self.answers)], rng)
 
     def _trial(self, rng: np.random.Generator) -> Question:
-        ears = self.population.sample(SAMPLE, rng)
         recent = self.answers[-_NOES_BEFORE_AN_EASY_TRIAL:]
         lost = len(recent) == _NOES_BEFORE_AN_EASY_TRIAL and not any(answered.heard for answered in recent)
         in_doubt = self._wider_than(_NEAR_THE_LIMIT_DB) > _MAYBE_ERRATIC
         if lost or rng.random() < (_EASY_SHARE_IN_DOUBT if in_doubt else _EASY_SHARE):
-            return self._question("easy", *self._chooser.easy(ears, rng), True)
+            return self._easy("easy", True, rng)
 
         centre_cam = self.centre_cam
-        most_db_spl = np.array([self.max_masker_db_spl(cam) for cam in centre_cam.tolist()])
         last_two = [band for a in self.answers[-2:] if (band := noises_of(a.question.trial.judged)[0])]
         same = [np.abs(centre_cam - to_cam(band.centre_hz)) < _SAME_MASKER_CAM for band in last_two]
         allowed = ~(same[0] & same[1]) if len(same) == 2 else np.full(len(centre_cam), True)
-        masker = self._chooser.informative(ears, most_db_spl, allowed, rng)
+        masker = self._menu().informative(self.population.weight, allowed, rng)
         present = bool(rng.random() >= _CATCH_SHARE)
         return self._question("scored" if present else "catch", *masker, present)
