@@ -68,11 +68,16 @@ for finding in json.load(sys.stdin)["findings"]:
 }
 
 build_release() {
-    local requirement="edgetone[appliance] @ $source"
-    [[ $source == *://* ]] || requirement="$(realpath -- "$source")[appliance]"
+    local project=$source
     say "Building a release in $VENV from $source. On a Raspberry Pi this takes some minutes."
     "$PYTHON" -m venv "$VENV"
-    pip_install "$requirement" --constraint "$checkout/constraints.txt"
+    if [[ $source == *://* ]]; then
+        # Bookworm's pip cannot name an extra beside a git+file URL, so a wheel is built first.
+        "$VENV/bin/python" -m pip wheel --quiet --disable-pip-version-check --no-deps \
+            --wheel-dir "$VENV/wheel" "$source" >&2 || fail "pip could not build $source: its message is above"
+        project=$(find "$VENV/wheel" -name '*.whl')
+    fi
+    pip_install "$(realpath -- "$project")[appliance]" --constraint "$checkout/constraints.txt"
     cp -r "$checkout/docs" "$VENV/docs"
     cp "$checkout/systemd/edgetoned.service" "$VENV/"
 }

@@ -22,6 +22,7 @@ case $call in
     mkdir "$3/bin"
     for program in python edgetone edgetoned edgetone-lab; do cp "$0" "$3/bin/$program"; done ;;
 system-python*) exec '{sys.executable}' "$@" ;;
+"python -m pip wheel "*) mkdir "${{@: -2:1}}" && touch "${{@: -2:1}}/edgetone-0.whl" ;;
 edgetone*status*) echo "{{\\"unfinished\\": ${{UNFINISHED:-false}}}}" ;;
 edgetone*doctor*)
     new=$(grep -c "systemctl restart" "$CALLS")
