@@ -29,7 +29,8 @@ def unreliable_study(ears: int, seed: int, _: Path) -> str:
         questions = np.mean([run.questions for run in runs])
         figure = f"{round(believed * len(runs))} of {len(runs)}, after {questions:.0f} questions on average"
         rows.append((name, "1% or less", figure, verdict(believed <= 0.01)))
-    on, off = (share(cohort("live", ears, seed, trouble=t), "dead_region") for t in (None, "earphones off"))
+    on = share(cohort("live", ears, seed), "dead_region")
+    off = share(cohort("live", ears, seed, trouble="earphones off"), "dead_region")
     name = "Live ears whose earphones fall out, called `dead_region`"
     rows.append((name, f"{on:.1%} or less, as with them on", f"{off:.1%}", verdict(off <= on)))
     return f"""## Answers that cannot be trusted
