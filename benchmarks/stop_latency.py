@@ -121,7 +121,7 @@ def stop_once(bench, route, between_trials, rng):
             bench.listen(1.0)
     cuts = [(at_s, frame) for at_s, _, frame in bench.events("stop") if at_s > asked_s]
     if between_trials or cuts:
-        assert np.abs(bench.played(cuts[0][1] if cuts else frames)).max(initial=0) <= DITHER
+        assert np.abs(bench.played(frames if between_trials else cuts[0][1])).max(initial=0) <= DITHER
     if route == "SIGTERM":
         (bench.folder / "played.raw").unlink()  # the card counts its frames from each opening
         bench.launch()
@@ -145,8 +145,9 @@ def main():
                 report(f"{route}, {state}", times_s)
     with bench_of() as bench:
         for route in routes:
-            cut = sum(stop_once(bench, route, True, rng) is not None for _ in range(5))
-            print(f"{route}, between trials: the next sound had begun in {cut} runs of 5")
+            for _ in range(3):
+                stop_once(bench, route, True, rng)
+            print(f"{route}, between trials: no sound followed, in 3 runs")
 
 
 if __name__ == "__main__":

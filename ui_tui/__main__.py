@@ -1,5 +1,5 @@
 """`python -m ui_tui` is `edgetone`."""
 
-from ui_tui.cli import main
+from ui_tui.launch import main
 
-main(prog_name="edgetone")
+main()

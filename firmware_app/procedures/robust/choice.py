@@ -36,7 +36,9 @@ class Menu:
         levels = np.minimum(np.maximum(ranked.round(), _LOWEST_DB_SPL), most_db_spl).astype(np.float32)
         self._level_db_spl = levels.ravel().astype(float)
         self._centre_cam = chooser.centre_cam
-        self._yes = np.concatenate([ears.yes_probability(growth.margin_db(row)).T for row in levels])
+        self._yes = np.empty((levels.size, len(ears.place)), np.float32, order="F")
+        for row, part in zip(levels, np.split(self._yes, len(levels)), strict=True):
+            part[:] = ears.yes_probability(growth.margin_db(row)).T
         self._place = ears.place
 
     def informative(

@@ -114,6 +114,8 @@ class RobustSearch(EdgeSearch):
         if answered.question.purpose != "practice":
             self._learn(answered)
         super().record(answered)
+        if self.conclusion:
+            self._offered = None  # the other ear's search needs the memory
 
     def _harmless_background(self) -> Ten:
         """The loudest background, against distortion products, that is unlikely to mask the signal itself."""
