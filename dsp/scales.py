@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.interpolate import PchipInterpolator
 
 Floats = NDArray[np.floating[Any]]
 
@@ -48,7 +47,38 @@ def to_db_spl(rms_pa: float) -> float:
 
 
 def curve_through(values: dict[float, float]) -> Callable[[ArrayLike], Floats]:
-    """A shape-preserving curve (PCHIP) through a table by frequency, held level beyond its ends."""
-    freqs_hz = sorted(values)
-    spline = PchipInterpolator(freqs_hz, [values[freq_hz] for freq_hz in freqs_hz])
-    return lambda freq_hz: np.asarray(spline(np.clip(freq_hz, freqs_hz[0], freqs_hz[-1])))
+    """A shape-preserving curve (PCHIP) through a table by frequency, held level beyond its ends.
+
+    scipy has the same curve, but importing it would cost the daemon an eighth of its memory.
+    """
+    freqs_hz, levels = np.array(sorted(values.items()), float).T
+    width, secant = np.diff(freqs_hz), np.diff(levels) / np.diff(freqs_hz)
+    slope = _monotone_slopes(width, secant)
+    cubic = (slope[:-1] + slope[1:] - 2 * secant) / width**2
+    square = (secant - slope[:-1]) / width - cubic * width
+
+    def curve(freq_hz: ArrayLike) -> Floats:
+        held_hz = np.clip(freq_hz, freqs_hz[0], freqs_hz[-1])
+        piece = np.searchsorted(freqs_hz[1:-1], held_hz, side="right")
+        x = held_hz - freqs_hz[piece]
+        return np.asarray(levels[piece] + x * (slope[piece] + x * (square[piece] + x * cubic[piece])))
+
+    return curve
+
+
+def _monotone_slopes(width: Floats, secant: Floats) -> Floats:
+    """At each point, a weighted harmonic mean of the secants beside it (Fritsch & Butland 1984)."""
+    if len(secant) == 1:
+        return secant.repeat(2)
+    before, after = 2 * width[1:] + width[:-1], width[1:] + 2 * width[:-1]
+    product = secant[:-1] * secant[1:]
+    inner = np.zeros(len(product))
+    np.divide((before + after) * product, before * secant[1:] + after * secant[:-1], inner, where=product > 0)
+
+    def end(last: int, next_to_last: int) -> float:
+        """A parabola's slope, kept from overshooting."""
+        share = width[last] / (width[last] + width[next_to_last])
+        slope = secant[last] + share * (secant[last] - secant[next_to_last])
+        return float(np.clip(slope, min(0, 3 * secant[last]), max(0, 3 * secant[last])))
+
+    return np.concatenate([[end(0, 1)], inner, [end(-1, -2)]])

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.interpolate import make_smoothing_spline
 from scipy.ndimage import binary_dilation, binary_propagation, median_filter
 
 from dsp.pulse import PERIOD_S
@@ -65,6 +64,8 @@ class Track:
         return np.arange(octave[0], octave[-1], _GRID_OCTAVES)
 
     def smoothed_db_spl(self, grid: Floats) -> Floats:
+        from scipy.interpolate import make_smoothing_spline  # 24 MB, which only a Fast PTC needs
+
         octave, level_db_spl = self.moving_average
         # With each point weighted by the stretch that it covers, the spline's bandwidth is lam ** (1/4).
         spline = make_smoothing_spline(octave, level_db_spl, np.gradient(octave), lam=_SMOOTHING_OCTAVES**4)
