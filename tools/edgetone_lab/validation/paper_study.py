@@ -60,7 +60,8 @@ def own_model_study(ears: int, seed: int, _: Path) -> str:
     return f"""## The published method on its own model
 
 These ears listen at the edge alone, with the model's slopes, a spread of 3 dB and 1% of lapses and false
-alarms. {len(searched)} of {ears} failed the screen and were searched.
+alarms. Their loss is 30 dB or more, since the paper's background noise can hide the signal from a better ear.
+{len(searched)} of {ears} failed the screen and were searched.
 
 {table(("", "Target", "Simulated", ""), rows)}
 """
