@@ -35,19 +35,19 @@ _NEAR_CHART_OCTAVES = (-0.25, 0.0, 0.25, 0.5, 0.75)
 _SPEAKS_FOR_CAM = 1.0
 _CANDIDATES = 70
 _CELLS = 12
-_FURTHEST_CAM = 7.0
-_MASKER_SD_CAM = 1.7
-_LEVEL_STEPS_DB = np.array([-4.0, 0.0, 4.0], np.float32)[:, None]
+_FURTHEST_CAM = 8.5
+_MASKER_CAM = (-4.5, 5.0)  # from the edge, into the dead stretch
+_LEVEL_STEPS_DB = np.array([-4.0, 0.0, 4.0, 9.0, 14.0], np.float32)[:, None]
 _AS_GOOD = 0.9
 _SAME_SIGNAL_BONUS = 1.05
-_LOUD_DB_SPL = 96.0
+_LOUD_DB_SPL = 92.0
 _NOISE_CAM = (4.0, 33.2)
 _BACKGROUND_DB_HL = (5.0, 25.0)
 _BACKGROUND_UNDER_DB = 15.0
 _BACKGROUND_FROM_HZ = 250.0  # lower than the clinical TEN, since difference tones fall there
 _EASY_DB, _EASY_HALF_CAM = 3.0, 2.5
 _SHARES = {"narrow": 0.65, "ten": 0.2, "quiet": 0.15}
-_LEAST_DEPTH_CAM = 3.0  # a signal nearer the edge promises more, but misleads when a filter's top is unusual
+_DOWN_THE_SKIRT_DB, _LEAST_DEPTH_CAM = 11.0, (2.2, 4.2)
 _EFFICIENCY = TRAITS.index("efficiency_db")
 
 
@@ -226,7 +226,7 @@ class Menu:
 
         # Anywhere usable within reach of the edge, or else as near to that as can be.
         depth_cam = (SIGNALS_CAM - edge_cam[:, None]) * inward[:, None]
-        nearest_cam = np.where(quiet, -2.0, _LEAST_DEPTH_CAM)[:, None]
+        nearest_cam = np.where(quiet, -2.0, self._least_depth_cam(edge_cam, inward))[:, None]
         width_cam = np.diff(cells.edges.mean_cam[cell])
         furthest_cam = np.where(width_cam > 0, np.minimum(0.6 * width_cam, _FURTHEST_CAM), _FURTHEST_CAM)
         outside_cam = np.maximum(np.maximum(nearest_cam - depth_cam, depth_cam - furthest_cam), 0)
@@ -241,9 +241,7 @@ class Menu:
             self._reach.loudest_db_hl[signal],
         )
 
-        low_hz, high_hz = _narrow_hz(
-            edge_cam + inward * (0.3 + _MASKER_SD_CAM * rng.standard_normal(_CANDIDATES))
-        )
+        low_hz, high_hz = _narrow_hz(edge_cam + inward * rng.uniform(*_MASKER_CAM, _CANDIDATES))
         # A band of TEN ends near the edge, and mostly reaches from there into the dead stretch.
         outer_cam = edge_cam - inward * rng.uniform(-1.5, 3, _CANDIDATES)
         width_cam = rng.choice([-1, 1, 1, 1], _CANDIDATES) * rng.uniform(2.5, 7, _CANDIDATES)
@@ -268,6 +266,16 @@ class Menu:
             tone_db=np.where(quiet, at_threshold_db_hl, np.round(softer_db_hl)),
             noise_db=np.where(quiet, SILENT_DB, noise_db),
         ))  # fmt: skip
+
+    def _least_depth_cam(self, edge_cam: Floats, inward: np.ndarray) -> Floats:
+        """A signal near the edge promises more, but misleads when the filter's top is unusual. So it lies
+        down the skirt, which is further away where the thresholds rise slowly."""
+        nearest_cam, furthest_cam = _LEAST_DEPTH_CAM
+        at_edge_db, inside_db = (
+            np.interp(edge_cam + inward * cam, SIGNALS_CAM, self.threshold_db_hl) for cam in (0, furthest_cam)
+        )
+        share = _DOWN_THE_SKIRT_DB / np.maximum(inside_db - at_edge_db, _DOWN_THE_SKIRT_DB)
+        return np.asarray(np.maximum(share * furthest_cam, nearest_cam))
 
     def _at_threshold(self, ears: Ears, sounds: Sounds) -> Sounds:
         """Each sound with its noise at the level that just hides its tone from its own ear."""

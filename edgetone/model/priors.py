@@ -110,7 +110,7 @@ class Priors:
     lower: SkirtPrior = PEOPLE_LOWER
     upper: SkirtPrior = PEOPLE_UPPER
     like_people: FilterKind = FilterKind(0.5, Normal(0.0, 0.25), 1.0, 2.2)
-    like_models: FilterKind = FilterKind(0.5, Normal(1.0, 0.2), 0.55, 1.6)
+    like_models: FilterKind = FilterKind(0.5, Normal(1.05, 0.2), 0.45, 1.4)
     like_either: FilterKind = FilterKind(1.0, Normal(0.7, 0.4), 0.7, 1.8)
     """For ears with two edges, which are too many to try each with both kinds."""
 
@@ -122,7 +122,7 @@ class Priors:
     upper_by_level: Normal = Normal(0.1, 0.2)
 
     # Detection
-    efficiency_db: Normal = Normal(2.5, 3.5)
+    efficiency_db: Normal = Normal(1.5, 4.2)
     """How far above a TEN's level a living place's threshold lies. In the yes/no answers of Schädler and
     colleagues (Oldenburg 2020), impaired ears needed 0 to 4 dB more than a normal one."""
 
