@@ -22,10 +22,13 @@ from tests.rig.process import simulated
 
 
 class Timed(SimulatedOutput):
-    """The gap starts with `rest`, and the next sound is ready at `play`."""
+    """The gap starts with `rest`, and the next sound is ready at `play`.
+
+    Sounds run at ten times their speed, so that as little work fits into one as on a Pi.
+    """
 
     def __init__(self):
-        super().__init__(speed=0)
+        super().__init__(speed=10)
         self.gaps_s, self._rested_s = [], 0.0
 
     def rest(self, duration_s):

@@ -199,6 +199,13 @@ class Exam:
         else:
             raise ExamError("there is no trial to answer: the exam is over")
 
+    def work_ahead(self) -> bool:
+        """Spend a few milliseconds, while a sound plays, on work that would hold up a later trial.
+
+        It changes no question, and need not be called. False once there is nothing left to do.
+        """
+        return any(course.work_ahead() for course in self._open().values())
+
     def lower_ceiling(self, tone_ceiling: float | None = None, noise_ceiling: float | None = None) -> None:
         """For a listener who finds it too loud. A trial that is waiting for its answer is withdrawn."""
         now = self.limits.ceiling

@@ -37,7 +37,7 @@ def rescore(
     """It takes the answers as they are: whether the patient was listening was judged when they were given."""
     if not audiogram:
         return Rescored(None, None, (), (None,) * len(rows), None)
-    belief = EarBelief(priors, Chart(Conduction(audiogram, bone, air_bone_gap)))
+    belief = EarBelief(priors, Chart(Conduction(audiogram, bone, air_bone_gap))).fitted()
     belief.discount_audiogram(priors.most_odds_from_audiogram)
     predicted: list[float | None] = []
     in_noise = []

@@ -9,8 +9,10 @@ Nothing is drawn at random and no hypothesis is dropped, so the answers alone de
 ear that looked unlikely can come back.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy.special import softmax
@@ -39,7 +41,7 @@ _AT_REST, _HOPELESS, _FAR_BEHIND = 0.5, 9.0, 6.0
 _DAMPING = 0.7
 _LONGEST_STEP, _SHORTEST_STRIDE = 3.0, 0.15
 _MOST_DISTANCE, _MOST_GAIN = 12.0, 1.5
-_BATCH = 64
+_BATCH = 40
 _DISCOUNTED_SHARE, _MOST_DISCOUNT, _MOST_BOOST = 0.7, 5.0, 1.6
 
 
@@ -76,12 +78,15 @@ class Mixture:
 
 
 class EarBelief:
-    """It begins from the ear's audiogram. `listener` may be replaced until the first answer."""
+    """It begins from the ear's audiogram, and is of use once `fitting` has run out.
+
+    `listener` may be replaced until the first answer.
+    """
 
     def __init__(self, priors: Priors, chart: Chart) -> None:
         self.model = EarModel(priors)
         self.listener = ListenerBelief()
-        self._prior = prior = hypotheses(priors, chart.conduction.has_gap, measured=chart.curve is not None)
+        self._prior = prior = hypotheses(priors, chart.tails(priors))
         self._readings = Readings(list(prior.tails.values()), chart)
         self._tails = np.array([TRAITS.index(name) for name in prior.tails])
         self._sounds = self._readings.sounds
@@ -97,8 +102,12 @@ class EarBelief:
         self._log_prior = np.log(prior.chance)
         self._log_evidence, self._distance, self._waited = np.zeros((3, count))
         self._stride = np.ones(count)
-        self._fit_chart()
-        self._log_evidence_of_chart = self._log_evidence.copy()
+        self.fitting = self._fit_chart()
+
+    def fitted(self) -> Self:
+        for _ in self.fitting:
+            pass
+        return self
 
     def discount_audiogram(self, most_odds: float) -> None:
         """Bring the odds for or against a region in the speech range back towards these.
@@ -178,18 +187,20 @@ class EarBelief:
             self._last_foreseen = key, self.predicted(every, sound)[:2]
         return self._last_foreseen[1]
 
-    def _fit_chart(self) -> None:
-        """It goes on with the hypotheses that could still matter, until they have come to rest."""
+    def _fit_chart(self) -> Iterator[bool]:
+        """A batch at a time. It goes on with the hypotheses that could still matter, until they rest."""
         index = np.arange(len(self._mean))
         for done in range(1, _MOST_PASSES + 1):
             for batch in np.array_split(index, 1 + len(index) // _BATCH):
                 self._refit(batch, settled=False, move_sites=done > 2)
+                yield True
             if done >= _FEWEST_PASSES:
                 at_best = self._log_evidence + self._distance / 2 - self._log_evidence.max()
                 restless = (self._distance > _AT_REST) | (done <= _FEWEST_PASSES + 2)
                 index = np.flatnonzero(restless & ((at_best > -_HOPELESS) | self._live))
             if not index.size:
                 break
+        self._log_evidence_of_chart = self._log_evidence.copy()
 
     def _due(self) -> np.ndarray:
         """The hypotheses to refit: the best living one, the likeliest, and in turn those that have waited.
@@ -255,6 +266,27 @@ class EarBelief:
             self.listener.rule.tilted(Margins(*answered), self.listener.heard),
         )
         return Tilted(*map(np.hstack, zip(*parts, strict=True)))
+
+
+class EarlyBeliefs:
+    """One ear's first fit, which takes as long as eight answers, made a little at a time before its turn."""
+
+    def __init__(self, priors: Priors) -> None:
+        self._priors = priors
+        self._begun: tuple[Chart, EarBelief] | None = None
+
+    def advance(self, chart: Chart) -> bool:
+        """False once the fit is done."""
+        return next(self._for(chart).fitting, False)
+
+    def take(self, chart: Chart) -> EarBelief:
+        belief, self._begun = self._for(chart).fitted(), None
+        return belief
+
+    def _for(self, chart: Chart) -> EarBelief:
+        if not self._begun or self._begun[0] != chart:
+            self._begun = chart, EarBelief(self._priors, chart)
+        return self._begun[1]
 
 
 def _bounded(step: Floats) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 
 from edgetone.inference.ep import Margins, Sites, Tilted
 from edgetone.inference.listener import ResponseRule
-from edgetone.model.priors import Mixture, Normal
+from edgetone.model.priors import Mixture, Normal, Priors
 from edgetone.model.sounds import Sounds
 from edgetone.records.audiogram import Audiogram, Conduction, Point, ThresholdCurve, least_limit_db_hl
 
@@ -18,6 +18,7 @@ _WRONG_SHARE = 0.07
 _NONSENSE = 1e-6  # the density of a reading that is simply untrue, which then pulls on nothing
 _LIMIT_RULE = ResponseRule(np.array([4.5]), np.array([1.0]), np.array(0.01), np.array(0.99))
 _MOST_POINTS = 20
+_SURELY = 0.95
 _KNOWN_SD_DB, _LOUDEST_DB_HL = 5.0, 95.0
 
 
@@ -27,6 +28,16 @@ class Chart:
 
     conduction: Conduction
     curve: ThresholdCurve | None = None
+    outdated: bool = False
+
+    def tails(self, priors: Priors) -> dict[str, Mixture]:
+        """The heavy-tailed traits, in the light of what is known of this ear."""
+        gap_db = priors.gap_db
+        worse_db = priors.worse_than_measured_db if self.curve else priors.worse_than_supplied_db
+        return {
+            "gap_db": gap_db._replace(rarely=_SURELY) if self.conduction.has_gap else gap_db,
+            "worse_than_chart_db": priors.worse_than_outdated_db if self.outdated else worse_db,
+        }
 
     def rows(self) -> list[tuple[Point, float, bool]]:
         """Each point, its standard deviation, and whether it is by bone."""

@@ -137,6 +137,7 @@ class Priors:
     gap_tilt: Normal = Normal(-0.12, 0.2)  # the gap's relative change over 10 Cam
     worse_than_supplied_db: Mixture = Mixture(Normal(0, 2.5), Normal(5, 18), 0.1)
     worse_than_measured_db: Mixture = Mixture(Normal(0, 1.5), Normal(0, 8), 0.03)
+    worse_than_outdated_db: Mixture = Mixture(Normal(0, 6), Normal(22, 13), 0.8)  # clear tones were missed
 
     def __post_init__(self) -> None:
         if not min(*self._chances_dead, self.alive) > 0:

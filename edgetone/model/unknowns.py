@@ -78,11 +78,7 @@ class Hypotheses:
     tails: dict[str, Mixture]
 
 
-def hypotheses(priors: Priors, has_gap: bool, measured: bool) -> Hypotheses:
-    tails = {
-        "gap_db": priors.gap_db._replace(rarely=0.95) if has_gap else priors.gap_db,
-        "worse_than_chart_db": priors.worse_than_measured_db if measured else priors.worse_than_supplied_db,
-    }
+def hypotheses(priors: Priors, tails: dict[str, Mixture]) -> Hypotheses:
     dead: dict[EarKind, float] = {
         "above": priors.dead_above * (1 - priors.severe_share),
         "below": priors.dead_below,

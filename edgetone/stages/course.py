@@ -69,6 +69,13 @@ class Course:
             self.past.append(self.running.summed_up(self.running.verdict) if self.running else self.known)
             self.running = None
 
+    def work_ahead(self) -> bool:
+        """For the stages that have not begun, once the audiogram is final."""
+        to_come = self.ahead[1:] if self.running else self.ahead
+        return not self.measuring and any(
+            kind.prepare(self.known) for kind in to_come if kind.wanted(self.known)
+        )
+
     def ended(self, claim: EarFinding | None) -> Known:
         """What would be known if it ended here."""
         known = self.now(claim)

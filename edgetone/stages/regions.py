@@ -4,6 +4,7 @@ A trial is the paper's: the tone alone, the noise alone, and then the noise with
 in quiet is the last of these alone, since silent intervals cannot be counted by ear.
 """
 
+import dataclasses
 from functools import cached_property, partial
 
 import numpy as np
@@ -14,8 +15,6 @@ from edgetone.choice.menu import Menu, Pick, Reach
 from edgetone.choice.stopping import worth_asking
 from edgetone.decision.findings import EarFinding, from_audiogram, note, refusal, verdict
 from edgetone.decision.reading import EarReading, in_doubt
-from edgetone.inference.belief import EarBelief
-from edgetone.inference.chart import Chart
 from edgetone.inference.listener import ListenerBelief
 from edgetone.model.listener import Listener
 from edgetone.model.regions import END, MAP_HZ, SPEECH, START
@@ -46,7 +45,7 @@ _CATCH_SHARE = 0.09
 _NOES_BEFORE_AN_EASY_TRIAL = 4
 _CHECK_EVERY, _CHECK_EVERY_IN_DOUBT = 9, 2  # trials at threshold say little of the spread
 _LOUDER_AFTER_MISS_DB, _MOST_LOUDER_DB = 6.0, 24.0
-_MOST_MISSES = 6
+_MISSES_TO_DOUBT_CHART, _MOST_MISSES = 2, 6
 _MOST_CLOSING = 30
 _FAINT_DB, _MOST_PROBES = 15.0, 8
 _MAYBE_ERRATIC, _TOO_LIKELY_ERRATIC, _SURELY_ERRATIC = 0.12, 0.3, 0.9
@@ -68,19 +67,19 @@ class Regions(Stage):
         self._worths_cam: dict[int, float] = {}
         self._probed = self._narrowed = False
         self._once_reachable = np.zeros(len(MAP_HZ), bool)
-        self._belief = EarBelief(known.priors, Chart(known.conduction, known.result.threshold_curve))
-        self._belief.listener = ListenerBelief(known.listener)
+        self._outdated = False
+        self._belief = known.beliefs.take(known.chart)
         self._indicated = self._is_indicated()
-        if self._indicated:
-            self._belief.discount_audiogram(known.priors.most_odds_from_audiogram)
-        for answered in known.answers:
-            if answered.question.stage != "audiogram":
-                self._tell(answered)
+        self._catch_up()
 
     @classmethod
     def wanted(cls, known: Known) -> bool:
         """After the TEN test alone it asks nothing, and speaks only if the answers point to a region."""
         return known.usable and (cls.asked(known.request) or bool(known.result.ten))
+
+    @classmethod
+    def prepare(cls, known: Known) -> bool:
+        return known.beliefs.advance(known.chart)
 
     @classmethod
     def usual_s(cls, known: Known) -> float:
@@ -168,6 +167,22 @@ class Regions(Stage):
         if not unremarkable or request.always_test or self.known.result.ten:
             return True
         return unremarkable.outcome == "not_indicated" and in_doubt(self._belief.now.edges, self.known.policy)
+
+    def _catch_up(self) -> None:
+        """Tell a new belief what is known of the listener, and the answers since the audiogram."""
+        known = self.known
+        self._belief.listener, self._in_noise = ListenerBelief(known.listener), []
+        if self._indicated:
+            self._belief.discount_audiogram(known.priors.most_odds_from_audiogram)
+        for answered in (*known.answers, *self.answers):
+            if answered.question.stage != "audiogram" and answered.question.purpose != "practice":
+                self._tell(answered)
+
+    def _give_up_on_the_chart(self) -> None:
+        """A Gaussian cannot leap from a true audiogram to an outdated one, so the belief begins again."""
+        self._outdated, self._attention = True, Attention(self.known.listener)
+        self._belief = self.known.beliefs.take(dataclasses.replace(self.known.chart, outdated=True))
+        self._catch_up()
 
     def _sound(self, question: Question) -> Sounds:
         judged = question.trial.judged
@@ -271,13 +286,15 @@ class Regions(Stage):
         """A tone in quiet, louder after each miss. Misses from the start show an outdated audiogram."""
         checks = [a for a in self.answers if a.question.purpose == "check"]
         misses = next((count for count, a in enumerate(reversed(checks)) if a.heard), len(checks))
-        ever_heard = any(a.heard and a.question.trial.judged.tone for a in self.answers)
+        ever_heard = bool(self._since_heard)
         if misses >= _MOST_MISSES:
             tone = checks[-1].question.trial.intervals[0].tone
             assert tone
             if ever_heard:
                 return refusal("stopped_hearing")
             return refusal("not_heard_in_quiet", freq_hz=tone.freq_hz, level_db_hl=tone.level_db_hl)
+        if misses == _MISSES_TO_DOUBT_CHART and not (ever_heard or self._outdated):
+            self._give_up_on_the_chart()
         louder_db = min(misses * _LOUDER_AFTER_MISS_DB, _MOST_LOUDER_DB if not ever_heard else 6.0)
         yield fixed(self._question("check", self._menu.clear(self._near_hz, louder_db)))
         return None
@@ -354,12 +371,23 @@ class Regions(Stage):
     def _proven(self) -> bool:
         return self._attention.proven or (self.known.proven and not self.asked(self.known.request))
 
+    @property
+    def _since_heard(self) -> list[Answered]:
+        """The answers from the second tone that was heard, since one yes may be a false alarm."""
+        heard = [at for at, a in enumerate(self.answers) if a.heard and a.question.trial.judged.tone]
+        return self.answers[heard[1] :] if len(heard) > 1 else []
+
+    @property
+    def _hopeless(self) -> bool:
+        """Tones that were missed before any was heard speak against the audiogram, and not the patient."""
+        return Tally.of(self._since_heard).hopeless
+
     def _unproven(self) -> EarFinding:
         return Tally.of(self.answers).verdict()
 
     def _doubt(self, erratic_from: float) -> EarFinding | None:
         listener = self._belief.listener
-        if self._attention.bits <= DISPROOF_BITS or Tally.of(self.answers).hopeless:
+        if self._attention.bits <= DISPROOF_BITS or self._hopeless:
             return self._unproven()
         if listener.wider_than(WIDEST_SPREAD_DB) > erratic_from:
             return refusal("spread_too_wide", spread_db=max(listener.spread_db(), WIDEST_SPREAD_DB))

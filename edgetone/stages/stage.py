@@ -20,6 +20,8 @@ from dsp.ear import map_db_spl
 from dsp.noises import masker_band
 from dsp.stimuli import Ear, Tone
 from edgetone.decision.findings import EarFinding
+from edgetone.inference.belief import EarlyBeliefs
+from edgetone.inference.chart import Chart
 from edgetone.model.listener import Listener
 from edgetone.model.priors import Priors
 from edgetone.model.profile import Profile
@@ -70,6 +72,7 @@ class Known:
     tables: Tables
     priors: Priors
     policy: Policy
+    beliefs: EarlyBeliefs
     result: EarResult
     profile: Profile | None = None
     answers: tuple[Answered, ...] = ()
@@ -91,11 +94,16 @@ class Known:
         points = request.audiograms.get(ear, ())
         origin = request.origins.get(ear) if points or request.bone.get(ear) else None
         result = EarResult(points, bone=request.bone.get(ear, ()), audiogram_origin=origin)
-        return cls(request, ear, seed, tables, priors, policy, result, Profile.of(points) if points else None)
+        profile = Profile.of(points) if points else None
+        return cls(request, ear, seed, tables, priors, policy, EarlyBeliefs(priors), result, profile)
 
     @property
     def conduction(self) -> Conduction:
         return msgspec.structs.replace(self.request.conduction(self.ear), air=self.result.audiogram)
+
+    @property
+    def chart(self) -> Chart:
+        return Chart(self.conduction, self.result.threshold_curve)
 
     @property
     def refused(self) -> bool:
@@ -170,6 +178,11 @@ class Stage(ABC):
     @classmethod
     def asked(cls, request: ExamRequest) -> bool:
         return any(test in request.tests for test in cls.tests)
+
+    @classmethod
+    def prepare(cls, known: Known) -> bool:
+        """Do a little of the work that beginning would take. False once there is none left."""
+        return False
 
     @classmethod
     def can_test(cls, known: Known, trials: Trials, freq_hz: float) -> bool:

@@ -31,7 +31,9 @@ def flat_ear(loss_db=50.0, start_cam=NOWHERE_CAM, end_cam=NOWHERE_CAM, **traits)
     for name, value in named.items():
         centre[0, TRAITS.index(name)] = value
     centre[0, CURVES["loss_db"].start] = loss_db
-    return Ears(np.zeros((1, SIZE)), centre, hypotheses(Priors(), False, False).spread[10:11])
+    return Ears(
+        np.zeros((1, SIZE)), centre, hypotheses(Priors(), Chart(Conduction()).tails(Priors())).spread[10:11]
+    )
 
 
 def margin_db(ear, *intervals):
@@ -126,7 +128,7 @@ def test_expectation_propagation_agrees_with_importance_sampling(answers, unknow
 @pytest.mark.parametrize("edge_hz", [800, 1300])
 def test_the_belief_is_near_that_of_importance_sampling(edge_hz):
     """Ears drawn from the belief before the answers are weighted by their exact likelihood."""
-    belief = EarBelief(Priors(), Chart(Conduction(STEEP)))
+    belief = EarBelief(Priors(), Chart(Conduction(STEEP))).fitted()
     rng, before = np.random.default_rng(0), belief.now
     drawn = rng.choice(len(before.weight), 6000, p=before.weight)
     roots = np.linalg.cholesky(before.covariance + 1e-5 * np.eye(SIZE))
@@ -160,7 +162,7 @@ def test_the_order_of_the_answers_hardly_matters():
     heard = margin_db(flat_ear(50.0, 16.5), *intervals) > 0
     edges_cam = []
     for order in (np.argsort(centres_hz), np.argsort(-centres_hz)):
-        belief = EarBelief(Priors(), Chart(Conduction(STEEP)))
+        belief = EarBelief(Priors(), Chart(Conduction(STEEP))).fitted()
         for at in order:
             belief.update(Sounds.played([intervals[at]]), heard[at])
         edges_cam.append(np.interp(0.5, belief.now.edges.edge_below(0), MAP_CAM))
@@ -171,7 +173,7 @@ def test_the_order_of_the_answers_hardly_matters():
 
 def test_a_yes_that_the_other_ear_could_give_says_nothing_of_this_one():
     def dead_after(crosses):
-        belief = EarBelief(Priors(), Chart(Conduction(STEEP)))
+        belief = EarBelief(Priors(), Chart(Conduction(STEEP))).fitted()
         before = belief.now.edges.dead
         belief.update(Sounds.played([Interval(Tone(2000, 90), (Ten(85),))], crosses), True)
         return np.abs(belief.now.edges.dead - before).max()

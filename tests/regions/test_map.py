@@ -9,13 +9,13 @@ import pytest
 
 from dsp.scales import to_cam
 from dsp.stimuli import Ceiling
-from edgetone import Policy, Priors
+from edgetone import RATE_HZ, Exam, Policy, Priors
 from edgetone.inference.belief import EarBelief
 from edgetone.inference.chart import Chart
 from edgetone.model.regions import MAP_HZ
 from edgetone.records.audiogram import Conduction
 from edgetone.rescore import rescore
-from edgetone.sounds.steps import CeilingChanged, FinishedEarly
+from edgetone.sounds.steps import CeilingChanged, EarSkipped, FinishedEarly
 from edgetone_lab.simulate import new_exam, run_exam
 from firmware_app.listeners.measured import MeasuredFilter
 from firmware_app.listeners.patient import SimulatedEar
@@ -168,7 +168,7 @@ def test_bone_thresholds_say_what_the_cochlea_hears():
     )
 
     def chance_dead(bone):
-        belief = EarBelief(Priors(), Chart(Conduction(air, bone, True)))
+        belief = EarBelief(Priors(), Chart(Conduction(air, bone, True))).fitted()
         return np.interp(3000, MAP_HZ, belief.now.edges.dead)
 
     assert chance_dead(bone) < chance_dead(()) / 5
@@ -201,6 +201,26 @@ def test_an_outdated_audiogram_is_noticed_and_the_edge_still_found():
     result, _ = examine(listener, true_audiograms(listener, shift_db=-25))
     assert to_cam(result.edge.estimate_hz) == pytest.approx(to_cam(1000), abs=1.0)
     assert any("from the audiogram's" in warning for warning in result.warnings)
+
+
+@pytest.mark.parametrize("false_alarm", [False, True])
+def test_tones_missed_from_the_start_count_against_the_audiogram_and_not_the_patient(false_alarm):
+    listener = patient(DEAD, spread_db=2.0)
+    exam = Exam(["right"], true_audiograms(listener, shift_db=-35), seed=3, always_test=True)
+    while trial := exam.next_trial():
+        exam.answer((false_alarm and not exam.answers) or listener.hears(*trial.judged_pa(), RATE_HZ))
+    assert exam.result().ears["right"].outcome == "dead_region"
+
+
+def test_working_ahead_changes_no_question():
+    listener = patient(DEAD, spread_db=2.0)
+    eager, plain = (Exam(["right", "left"], true_audiograms(listener), seed=1) for _ in range(2))
+    steps = sum(1 for _ in iter(eager.work_ahead, False))
+    assert steps > 5
+    for exam in (eager, plain):
+        exam.record(EarSkipped(exam.progress().ear))
+    assert eager.propose() == plain.propose()
+    assert eager.belief(eager.progress().ear) == plain.belief(plain.progress().ear)
 
 
 def test_the_ten_test_alone_feeds_the_map():
