@@ -204,7 +204,11 @@ class Exam:
 
         It changes no question, and need not be called. False once there is nothing left to do.
         """
-        return any(course.work_ahead() for course in self._open().values())
+        if any(course.work_ahead() for course in self._open().values()):
+            return True
+        if self.stage and isinstance(question := self.propose(), Question):
+            self.stage.chance_of_yes(question)  # the belief keeps this for the answer
+        return False
 
     def lower_ceiling(self, tone_ceiling: float | None = None, noise_ceiling: float | None = None) -> None:
         """For a listener who finds it too loud. A trial that is waiting for its answer is withdrawn."""

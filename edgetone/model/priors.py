@@ -96,11 +96,12 @@ class Priors:
     """For or against a region, in an ear that is tested."""
 
     # The loss. `normal` and `impaired` are rounded from NHANES 1999-2020 (US CDC): the ears of a sample that
-    # have no threshold past 40 dB HL, and the rest. `odd` is their heavy tail.
+    # have no threshold past 40 dB HL, and the rest. `odd` and `rising` are their heavy tail.
     normal_loss: LossPrior = LossPrior(12, 18, 9, 5)
     impaired_loss: LossPrior = LossPrior(27, 72, 20, 5.5)
     odd_loss: LossPrior = LossPrior(55, 65, 25, 11, worst_db=98)
-    loss_shares: tuple[float, float, float] = (0.5, 0.43, 0.07)
+    rising_loss: LossPrior = LossPrior(62, 12, 16, 8)
+    loss_shares: tuple[float, float, float, float] = (0.49, 0.42, 0.06, 0.03)
     loss_beside_a_region: LossPrior = LossPrior(34, 48, 20, 5.5)
     severe_loss: LossPrior = LossPrior(70, 95, 11, 4)
     severe_share: float = 0.1  # of the ears that are dead above an edge

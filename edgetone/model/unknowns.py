@@ -86,7 +86,7 @@ def hypotheses(priors: Priors, tails: dict[str, Mixture]) -> Hypotheses:
         "both_ends": priors.dead_at_both_ends,
     }
     both_filters = priors.like_people, priors.like_models
-    losses = priors.normal_loss, priors.impaired_loss, priors.odd_loss
+    losses = priors.normal_loss, priors.impaired_loss, priors.odd_loss, priors.rising_loss
     groups = [
         ("", priors.alive * share, loss, filters, [Cell(NOWHERE_CAM, NOWHERE_CAM, 0.01)])
         for loss, share in zip(losses, priors.loss_shares, strict=True)
