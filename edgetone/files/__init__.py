@@ -7,10 +7,13 @@ from pathlib import Path
 from typing import IO
 
 from edgetone.files.entries import Collector, FileEntry, Supplied, chosen
+from edgetone.files.layout import Layout
+from edgetone.files.mapping import Mapping, Mappings
 from edgetone.files.text import (
     MAX_FILE_BYTES,
     ZIP_SIGNATURE,
     FormatError,
+    Unsettled,
     check_size,
     decode,
     opened_zip,
@@ -20,16 +23,27 @@ from edgetone.files.text import (
     reading,
 )
 
-__all__ = ["FileEntry", "FormatError", "Supplied", "list_entries", "load_all", "read_audiogram", "read_text"]
+__all__ = [
+    "FileEntry", "FormatError", "Mapping", "Mappings", "Supplied", "Unsettled", "list_entries",
+    "list_layouts", "load_all", "read_audiogram", "read_text",
+]  # fmt: skip
 
 
-def read_audiogram(path: str | Path, choose: str | None = None, *, patient: str | None = None) -> Supplied:
+def read_audiogram(
+    path: str | Path,
+    choose: str | None = None,
+    *,
+    patient: str | None = None,
+    mapping: str | Path | None = None,
+) -> Supplied:
     """An audiogram from a file of any kind that Edgetone reads. Pass its `air` and `bone` to an `Exam`.
 
     Of several, `choose` picks one by patient ID, date, visit or `#N`. With a `patient`, one that the file
-    gives to someone else is taken only if chosen. Raises `FormatError`, whose text names the cause.
+    gives to someone else is taken only if chosen. `mapping` is a file that says what a table's columns mean.
+    Raises `FormatError`, whose text names the cause.
     """
-    return chosen(list_entries(Path(path)), patient, choose).read(patient)
+    mappings = Mappings.from_file(Path(mapping) if mapping else None)
+    return chosen(list_entries(Path(path), mappings), patient, choose).read(patient)
 
 
 def load_all(path: Path) -> list[Supplied]:
@@ -37,20 +51,41 @@ def load_all(path: Path) -> list[Supplied]:
     return [entry.read() for entry in list_entries(path)]
 
 
-def list_entries(path: Path) -> list[FileEntry]:
+def list_entries(path: Path, mappings: Mappings | None = None) -> list[FileEntry]:
     """The audiograms that a file offers, not yet judged. The content gives the format, not the name."""
-    collector = Collector(printable(path.absolute().name)[:100])
+    collector = Collector(printable(path.absolute().name)[:100], mappings or Mappings())
     gc.disable()  # A survey's million rows hold no cycles. Searching them again and again doubles the time.
     try:
-        with reading(path):
-            if path.is_dir():
-                _read_text(read_folder(path), collector)
-            else:
-                with path.open("rb") as file:
-                    _read_file(file, collector)
+        try:
+            _collect(path, collector)
+        finally:  # A mapping for another file is the likelier cause of any fault.
+            if collector.layouts or collector.is_used:
+                collector.mappings.check([layout.headings for layout in collector.layouts])
         return collector.entries()
     finally:
         gc.enable()
+
+
+def list_layouts(path: Path, mappings: Mappings) -> list[Layout]:
+    """Of the file's tables, whether or not they give an audiogram."""
+    collector = Collector("", mappings)
+    try:
+        _collect(path, collector)
+    except FormatError:
+        if not collector.layouts:
+            raise
+    if not collector.layouts:
+        raise FormatError("the file is no table, so it has no columns to map")
+    return collector.layouts
+
+
+def _collect(path: Path, collector: Collector) -> None:
+    with reading(path):
+        if path.is_dir():
+            _read_text(read_folder(path), collector)
+        else:
+            with path.open("rb") as file:
+                _read_file(file, collector)
 
 
 def _read_file(file: IO[bytes], collector: Collector) -> None:
@@ -88,4 +123,5 @@ def _read_text(text: str, collector: Collector) -> None:
     elif table.is_json(text):
         json_in.read_json(text, collector)
     elif not audiogram_table.read_table(table.text_rows(text, labels.is_heading), collector):
-        raise FormatError(f"the file is not an audiogram table, XML or JSON. {audiogram_table.NEEDS_HEADER}")
+        kind = Unsettled if collector.layouts else FormatError
+        raise kind(f"the file is not an audiogram table, XML or JSON. {audiogram_table.NEEDS_HEADER}")

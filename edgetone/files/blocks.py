@@ -4,7 +4,7 @@ A title holds for the rows under it, so that a block headed "Bone conduction" is
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from dsp.stimuli import Ear
 from edgetone.files.cells import NO_RESPONSE, Level, flag, is_blank, is_level, plain
 from edgetone.files.labels import OTHER_CURVES, is_heading, label
 from edgetone.files.layout import Layout, stacked
+from edgetone.files.mapping import Mappings
 from edgetone.files.table import HEADER_WITHIN_ROWS, Row
 from edgetone.files.text import FormatError, quoted
 
@@ -28,7 +29,7 @@ _LEGENDS = (
 _NAMED = re.compile(r"(?i)^(?:audiogram (?:for|of) (?=[a-z])|patient |subject )(?:patient )?(\S{0,30}\d\S*)$")
 _TITLE_WORDS = ("right", "left", "air", "unaided", "masked", "unmasked", "visit", "note", *OTHER_CURVES)
 
-_layout = lru_cache(maxsize=64)(Layout)
+_LayoutOf = Callable[[tuple[str, ...]], Layout]
 
 
 class Titles(NamedTuple):
@@ -94,11 +95,14 @@ class Titles(NamedTuple):
 class Blocks:
     """`rows` holds the rows of levels under each header, with the titles above them."""
 
-    def __init__(self, rows: Iterable[Row], titles: Titles) -> None:
+    def __init__(self, rows: Iterable[Row], titles: Titles, mappings: Mappings) -> None:
         self.rows: dict[tuple[str, ...], list[tuple[Row, Titles]]] = {}
         self.codes: dict[float | None, Level | None] = {}
         """What a legend such as `999 = no response` says."""
         self.spl_footer = ""
+        self.headless: list[Row] = []
+        """The rows before the first header."""
+        self._layout_of = lru_cache(maxsize=64)(lambda cells: Layout(cells, mappings.for_headings(cells)))
         self._titles, self._has_levels = titles, False
         self._layout: Layout | None = None
         self._under: list[tuple[Row, Titles]] = []
@@ -106,7 +110,7 @@ class Blocks:
         """The row above, while it could be the upper half of a header."""
         self._title_cells: set[str] = set()
         for count, row in enumerate(rows):
-            if self._layout and _holds_levels(row, self._layout):
+            if self._layout and _holds_levels(row, self._layout, self._layout_of):
                 self._take_upper()
                 self._has_levels = True
                 if self._layout.levels and not is_level(text := row.cell(self._layout.levels[0].number)):
@@ -116,6 +120,7 @@ class Blocks:
             elif not self._layout and count >= HEADER_WITHIN_ROWS:
                 break
             elif not self._take_header(row):
+                self.headless += [] if self._layout else [row]
                 self._take_upper()
                 if _may_be_upper(row):
                     self._upper = row
@@ -151,9 +156,9 @@ class Blocks:
         upper = self._upper.cells if self._upper else None
         if self._layout and not (upper or self._under) and _are_headings(row.cells[1:]):
             upper = self._layout.headings
-        layout = _layout(tuple(stacked(upper, row.cells))) if upper else None
+        layout = self._layout_of(tuple(stacked(upper, row.cells))) if upper else None
         if layout is None or not layout.is_header:
-            layout = _layout(tuple(row.cells))
+            layout = self._layout_of(tuple(row.cells))
             if not layout.is_header:
                 return False
             self._take_upper()
@@ -178,6 +183,14 @@ def _may_be_upper(row: Row) -> bool:
     filled = list(filter(None, row.cells))
     if len(filled) < 2 or not any(row.cells[2:]):
         return False
+    groups = {
+        meaning
+        for text, after in pairwise([*row.cells, "?"])
+        if not after
+        for meaning in label(text).meanings
+    }
+    if groups >= {"right", "left"} or groups >= {"air", "bone"}:  # whatever stands beside them
+        return True
     has_group = any(is_heading(text) and label(text).says("air", "level", "right", "left") for text in filled)
     return _are_headings(row.cells[1:]) or (has_group and "" in row.cells and not any(map(_is_key, filled)))
 
@@ -186,7 +199,7 @@ def _are_headings(texts: list[str]) -> bool:
     return any(texts) and all(is_heading(text) for text in texts if text)
 
 
-def _holds_levels(row: Row, layout: Layout) -> bool:
+def _holds_levels(row: Row, layout: Layout, layout_of: _LayoutOf) -> bool:
     """Whether the row belongs under the header, with levels or without, and is no title or new header."""
     if row.cells == layout.headings:
         return False
@@ -194,20 +207,20 @@ def _holds_levels(row: Row, layout: Layout) -> bool:
     is_numbered = any(map(str.isdigit, filled[0]))
     if not is_numbered and (len(filled) == 2 or not layout.ids) and _is_key(filled[0]):
         return False
-    if any(label(row.cell(column.number)).ear for column in layout.having("ear")):
+    if any(label(column.text(row)).ear for column in layout.having("ear")):
         return len(filled) > 1
     figures = []
-    for column in layout.levels or layout.having("other"):
-        figures.append(text := row.cell(column.number))
+    for column in layout.levels or layout.having("other test"):
+        figures.append(text := column.text(row))
         if is_level(text) and not label(text).is_sure and not label(figures[0]).is_sure:
             return True
     # Frequencies look like levels that are out of range.
     is_like_header = any(map(is_heading, figures)) and not any(
         is_level(t) and not is_heading(t) for t in figures
     )
-    if is_like_header and _layout(tuple(row.cells)).is_header:
+    if is_like_header and layout_of(tuple(row.cells)).is_header:
         return False
-    if any(map(is_level, figures)) or any(label(row.cell(c.number)).freq_hz for c in layout.having("freq")):
+    if any(map(is_level, figures)) or any(label(c.text(row)).freq_hz for c in layout.having("frequency")):
         return True
     if not any(figures):  # Someone who was not tested: what their other cells say is about them.
         has_id = bool(layout.ids and row.cell(layout.ids[0].number))

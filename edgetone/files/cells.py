@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -23,10 +23,13 @@ AUDIOMETRIC_FREQS_HZ = frozenset(
 HIGHEST_PLAYED_DB_HL = 120.0
 """The most that a clinical audiometer plays by air. A higher figure in a table stands for no response."""
 
+UNCOMPUTED = "#FORMULA!"
+"""What stands for a workbook's formula that was saved without its value."""
+
 _SIGNS = str.maketrans(dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2212", "-") | {"≥": ">=", "≤": "<="})
 _NUMBER = r"[-+]? ?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d{1,2})?"
 _GROUPED = re.compile(r"([1-9]\d?)[ ,.'](\d{3})(?:[.,](\d+))?")
-_NO_RESPONSE = r"n[./]?r\.?|nh|no[ _-]?response|not heard"
+_NO_RESPONSE = r"n[./]?r\.?|nh|no[ _-]?response|not heard|vt|vibro-?tactile"  # felt is not heard
 _LEVEL = re.compile(
     rf"(?:(?P<before>{_NO_RESPONSE}) ?(?:@|at|:)? ?)?(?P<sign>[<>]=?)? ?"
     rf"(?:(?P<number>{_NUMBER}) ?(?:db ?(?:hl)?|hl)?)? ?(?P<after>{_NO_RESPONSE}|[+↓↙↘])? ?"
@@ -51,6 +54,7 @@ _DATE_LAYOUTS = (
     ),
     *("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d-%b-%Y", "%d%b%Y"),
 )
+_SERIAL_DAYS = (32_874, 54_789)  # 1990 to 2050
 _FLAGS = dict.fromkeys(("yes", "y", "true", "t", "1", "1.0", "x", "ja", "wahr", "oui"), True) | dict.fromkeys(
     ("no", "n", "false", "f", "0", "0.0", "nein", "falsch", "non", "off"), False
 )
@@ -139,6 +143,13 @@ def iso_date(text: str) -> str:
     return days.pop().isoformat()
 
 
+def from_serial(date: str) -> str:
+    """Excel counts days from 1899. Other programs' counts, which begin later, lie below these."""
+    if re.fullmatch(r"\d{5}([.,]\d+)?", date) and _SERIAL_DAYS[0] <= int(date[:5]) <= _SERIAL_DAYS[1]:
+        return (datetime(1899, 12, 30) + timedelta(int(date[:5]))).date().isoformat()
+    return date
+
+
 def without_time(date: str) -> str:
     return _TIME_OF_DAY.sub("", date) if ":" in date else date
 
@@ -164,6 +175,8 @@ def level(text: str) -> Level | None:
     """None where the frequency was not tested."""
     if is_blank(text):
         return None
+    if text == UNCOMPUTED:
+        raise FormatError("the formula has no value. Open the workbook in a spreadsheet, and save it again")
     match = _match_level(text)
     if match is None:
         raise FormatError(

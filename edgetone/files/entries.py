@@ -11,8 +11,10 @@ from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from dsp.stimuli import EARS, Ear
-from edgetone.files.cells import HIGHEST_PLAYED_DB_HL, NO_RESPONSE, Level, iso_date, without_time
-from edgetone.files.text import FormatError, listed, printable, quoted
+from edgetone.files.cells import HIGHEST_PLAYED_DB_HL, NO_RESPONSE, Level, from_serial, iso_date, without_time
+from edgetone.files.layout import Layout
+from edgetone.files.mapping import Mappings
+from edgetone.files.text import FormatError, Unsettled, listed, printable, quoted
 from edgetone.records.audiogram import MAX_POINTS, Audiograms, Origin, Point
 from edgetone.records.request import patient_id
 
@@ -61,6 +63,8 @@ class Thresholds:
         self.passed_over: dict[str, None] = {}
         self.origins: dict[Ear, Origin] = {}
         """For an ear whose date or source is not the entry's own."""
+        self.said: dict[str, str] = {}
+        """By a column that may tell people or days apart, what the rows so far say."""
         self._notes: dict[str, None] = {}
         self._points: dict[tuple[bool, Ear, int, bool], tuple[Point, str]] = {}
         self._replaced: dict[tuple[Ear, int], None] = {}
@@ -212,8 +216,10 @@ class FileEntry(Struct, frozen=True, gc=False):
 class Collector:
     """The tests that a reader finds in the file called `name`."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, mappings: Mappings) -> None:
+        self.name, self.mappings = name, mappings
+        self.layouts: list[Layout] = []
+        """Of each table in the file."""
         self.passed_over: list[str] = []
         """What belongs to no entry, such as a sheet without thresholds."""
         self.unused: dict[tuple[str, str], list[_Sitting]] = {}
@@ -224,6 +230,18 @@ class Collector:
     def is_used(self) -> bool:
         return bool(self._days)
 
+    def refusal(self, problem: str) -> FormatError:
+        """It leads to the mapping, if the thresholds' own headings are not understood."""
+        is_unsure = any(column.doubt for layout in self.layouts for column in layout.levels)
+        return Unsettled(problem) if is_unsure else FormatError(problem)
+
+    def ask_whose(self) -> None:
+        """Raises if no column is known to name the person, and one might."""
+        doubted = [column for layout in self.layouts for column in layout.doubted if column.doubt == "whose"]
+        if doubted:
+            headings = listed([column.name for column in doubted], _MOST_LISTED)
+            raise Unsettled(f"no column is known to name the patient, but {headings} may")
+
     def add(self, source: Whose, read: Read, has_air: bool | None = None) -> None:
         """Unless the reader knows `has_air`, the test is read once to find out. One at fault may have it."""
         if has_air is None:
@@ -232,6 +250,8 @@ class Collector:
                 has_air = found.has_air
             except FormatError:
                 has_air = True
+        if source.date[:5].isdigit():
+            source = replace(source, date=from_serial(source.date))
         day = replace(
             source, patient=_id(source.patient), date=without_time(source.date), sitting="", aliases=()
         )
@@ -282,16 +302,19 @@ def _grouped(sittings: list[_Sitting]) -> Iterable[list[_Sitting]]:
 
 def chosen(entries: list[FileEntry], patient: str | None, choose: str | None) -> FileEntry:
     """The entry for `patient`. One that the file gives to someone else is taken only if `choose` names it."""
-    numbered = list(enumerate(entries, 1))
+    numbered, file = list(enumerate(entries, 1)), entries[0].file
     wanted_id = _id(patient or "")
     own = [(number, entry) for number, entry in numbered if wanted_id and entry.is_of(wanted_id)]
     if choose is not None:
         matches = _matching(numbered, own, choose)
         if not matches:
+            file.ask_whose()
             raise FormatError(f"no audiogram in the file matches {quoted(choose)}. {_offer(own or numbered)}")
         if len(matches) > 1:
-            raise FormatError(f"{len(matches):,} audiograms match {quoted(choose)}. {_offer(matches)}")
+            raise file.refusal(f"{len(matches):,} audiograms match {quoted(choose)}. {_offer(matches)}")
         return matches[0][1]
+    if not own and (wanted_id or len(entries) > 1):
+        file.ask_whose()
     if wanted_id and not own and all(entry.source.patient for entry in entries):
         names = listed([quoted(name) for name in dict.fromkeys(entry.source.patient for entry in entries)])
         raise FormatError(
@@ -301,10 +324,12 @@ def chosen(entries: list[FileEntry], patient: str | None, choose: str | None) ->
     offered = own or numbered
     if len(offered) > 1:
         whose = f" of {quoted(wanted_id)}" if own else ""
-        raise FormatError(f"the file holds {len(offered):,} audiograms{whose}. {_offer(offered)}")
+        raise file.refusal(f"the file holds {len(offered):,} audiograms{whose}. {_offer(offered)}")
     number, entry = offered[0]
     if entry.source.caution:
-        raise FormatError(f"the only thresholds are {entry.source.caution}. To use them, choose '#{number}'")
+        raise file.refusal(
+            f"the only thresholds are {entry.source.caution}. To use them as they are, choose '#{number}'"
+        )
     return entry
 
 
@@ -330,10 +355,7 @@ def _matching(numbered: _Numbered, own: _Numbered, choose: str) -> _Numbered:
     # Where the file knows this patient, a date alone must not fetch someone else's audiogram.
     matches = [pair for pair in own or numbered if is_then(pair[1].source, wanted) or is_named(pair[1])]
     matches = matches or [pair for pair in numbered if own and is_named(pair[1])]
-    # Where IDs are numbers, a mistyped ID must not pass for an entry's number and fetch someone else.
-    if not matches and (wanted[0] == "#" or not any(entry.source.patient.isdigit() for _, entry in numbered)):
-        matches = [pair for pair in numbered if wanted.removeprefix("#") == str(pair[0])]
-    return matches
+    return matches or [pair for pair in numbered if wanted == f"#{pair[0]}"]
 
 
 def _id(text: str) -> str:
@@ -352,7 +374,7 @@ def _labels(numbered: _Numbered) -> str:
 
 
 def _offer(numbered: _Numbered) -> str:
-    return f"Choose one by patient ID, date, visit or number: {_labels(numbered)}"
+    return f"Choose one by patient ID, date, visit or '#N': {_labels(numbered)}"
 
 
 def _no_air(found: Thresholds, what: str) -> FormatError:

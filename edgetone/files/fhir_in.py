@@ -98,6 +98,7 @@ class _Observation(_Observed, rename="camel"):
     method: _Concept | None = None
     component: list[_Observed] = []
     has_member: list[_Reference] = []
+    result: list[_Reference] = []
 
     @property
     def date(self) -> str:
@@ -123,27 +124,37 @@ class _Resource(Struct, rename="camel"):
 def read_fhir(documents: list[dict[str, Any]], collector: Collector) -> None:
     observations: list[tuple[_Observation, list[str], str]] = []
     patients: dict[str, Whose] = {}
+    reports: list[_Observation] = []
     is_ours = False
     for kind, resource, addresses in (each for document in documents for each in _resources(document, "", 1)):
         if kind == "Observation":
             observation, fault = _convert(resource)
             observations.append((observation, addresses, fault))
+        elif kind == "DiagnosticReport":
+            reports.append(_convert(resource)[0])
         elif kind == "Patient" and addresses:
             names = [i.value for i in msgspec.convert(resource, _Patient).identifier if i.value]
             name = names[0] if names else _last_part(addresses[0])
             patients |= dict.fromkeys(addresses, Whose(name, aliases=tuple(names), person=addresses[0]))
         elif kind == "Device":
             is_ours |= "'Edgetone'" in str(resource.get("deviceName"))
-    panels = {member.reference: panel for panel, *_ in observations for member in panel.has_member}
+    # A threshold that is also listed elsewhere is still by bone, so those panels come last.
+    by_route = sorted((panel for panel, *_ in observations), key=_is_bone_panel)
+    panels = {_last_part(member.reference or ""): panel for panel in by_route for member in panel.has_member}
+    panels |= {_last_part(m.reference or ""): r for r in reports if _is_bone_panel(r) for m in r.result}
+    in_report = {member.reference: report for report in reports for member in report.result}
+    report_of = {
+        id(each): in_report[a] for each, addresses, _ in observations for a in addresses if a in in_report
+    }
     dates: dict[int, str] = {}
     for number, (observation, addresses, fault) in enumerate(observations, 1):
         if not any(map(_place, [observation, *observation.component])):
             continue
-        panel = next((panels[address] for address in addresses if address in panels), None)
+        panel = next((panels[name] for name in map(_last_part, addresses) if name in panels), None)
         where = f"Observation {quoted(_last_part(addresses[0])) if addresses else number}"
         date = observation.date or (panel.date if panel else "")
         if is_ours and panel:  # One exam's ears may have been measured on different days.
-            date = dates.setdefault(id(panel), panel.date or date)
+            date = dates.setdefault(id(report_of.get(id(panel), panel)), panel.date or date)
         source = _patient(observation.subject or (panel.subject if panel else None), patients)
         read = partial(_read_observation, observation, panel or _Observation(), where, fault, is_ours)
         collector.add(replace(source, date=date), read)
@@ -172,6 +183,7 @@ def _read_observation(
         # A panel of air and bone conduction leaves the matter to its parts.
         labels = map(label, [*_names(part), *_names(observation), *_names(panel), *methods])
         bone = any("bone" in each.other_curves and not each.says("air") for each in labels)
+        bone |= _is_bone_panel(observation) or _is_bone_panel(panel)
         with found.judging(bone):
             with at(here):
                 level = _level(part, methods)
@@ -180,6 +192,10 @@ def _read_observation(
                 found.add(place[0], point, here, bone)
             if is_ours and not bone:
                 found.origins[place[0]] = Origin(measured_on=cells.iso_date(observation.date))
+
+
+def _is_bone_panel(observation: _Observation) -> bool:
+    return observation.code is not None and loinc.BONE_PANEL in observation.code.codes
 
 
 def _names(part: _Observed) -> list[str]:

@@ -26,7 +26,7 @@ _VOCABULARY = {
     "other": "soundfield sf ff freifeld speaker speakers loudspeaker binaural spl dbspl dbfs sl ucl ull ldl "
     "mcl uncomfortable comfortable discomfort loudness ten abr assr nhl speech srt sdt wrs reflex reflexes "
     "art ipsi contra ipsilateral contralateral stapedial oae dpoae teoae dp snr tymp tympanometry "
-    "tympanogram absorbance reig recd memr dba",
+    "tympanogram absorbance reig recd memr dba reur mpo target",
     "summary": "total sum mean average avg median sd difference diff gap abg shift change",
     "pta": "pta",
     "masked": "masked m vertaubt",
@@ -53,7 +53,7 @@ _VOCABULARY = {
     "sitting": "time run repeat retest instance",
     "aside": "examiner tester audiologist technician operator clinician initials clinic site birth born dob "
     "age sex gender calibration calibrated printed exported created audiometer serial group degree severity "
-    "diagnosis configuration",
+    "diagnosis configuration device equipment model software version",
     "note": "note notes comment comments remark remarks bemerkung",
     "filler": "hearing pure tone tones puretone pt audiogram audiometry audiometric audio aud test tested "
     "exam measurement measured stimulus signal final redcap data hf ehf ut is of in at and the aural x t",
@@ -77,6 +77,7 @@ _PHRASES = (
     (r"masking noise", "masker"),
     (r"no ?response", "nr"),
     (r"(tested|measured|taken|performed|recorded) (on|at)", "date"),
+    (r"date ?of ?(test|exam|visit)", "date"),
     (r"time point|follow up", "visit"),
     (r"^(hearing |db )?loss(?! (type|side|ear))", "level"),
     (r"(pre|post) op", r"\1op"),
@@ -84,11 +85,12 @@ _PHRASES = (
     (r"b ?[78][12](?!\d)", "bone"),
     (r"(tdh ?[345][09]p?|hda ?[23][08]0|dd ?[46]50?( ?v2)?|ip ?30|koss ?r ?80)\b", "earphone"),
     (r"(er|eartone) ?[1235][ac]?\b", "earphone"),
+    (r"rear (r|l|right|left)", r"reur \1"),  # A real-ear measurement, and not the right ear.
     (r"([ab]) c", r"\1c"),
     (r"([rl]e?|right|left)([ab]c|ear|pta)", r"\1 \2"),
     (r"([ab]c|pta|hl)([rl]e?|right|left)", r"\1 \2"),
     (
-        r"(patient|subject|subj|participant|record|test|exam|birth|visit|first|last)(id|name|date|type)",
+        r"(patient|subject|subj|participant|client|person|record|test|exam|birth|visit|first|last)(id|name|date|type)",
         r"\1 \2",
     ),
 )
@@ -144,6 +146,7 @@ def label(text: str) -> Label:
         meanings = frozenset((_MEANINGS[match["ear"]], "air", "nhanes"))
         run = ("retest",) if retest else ()
         return Label(meanings, audiogram_frequency_hz(match["freq"]), words=run, is_sure=True)
+    text = text.removesuffix("___1")  # REDCap's checkbox
     text = plain(re.sub(r"(?<=[a-z]{2})(?=[A-Z])|(?<=Hz)(?=[A-Z])|(?<=\b[RL])(?=[A-Z][a-z])", " ", text))
     if not text.isascii():
         text = "".join(c for c in unicodedata.normalize("NFD", text) if not unicodedata.combining(c))

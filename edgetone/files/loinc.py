@@ -1,9 +1,11 @@
-"""LOINC codes of air-conduction thresholds, as two FHIR guides list them (PACIO SPLASCH and Grove)."""
+"""LOINC codes of hearing thresholds, as two FHIR guides list them (PACIO SPLASCH and Grove)."""
 
 from dsp.stimuli import EARS, Ear
 
 SYSTEM = "http://loinc.org"
 PANEL = "89015-2"
+BONE_PANEL = "100652-7"
+"""Its members have the same codes as those by air, so only the panel tells them apart."""
 
 _RIGHT_AND_LEFT = {
     250: ("91374-9", "91375-6"),

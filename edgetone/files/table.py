@@ -21,6 +21,7 @@ SEPARATORS = "\t;,|"
 
 WORKBOOK_SIGNATURES = (ZIP_SIGNATURE, b"\xd0\xcf\x11\xe0")
 
+_R_HEADER = re.compile(r'"[^"\n]*"( "[^"\n]*")+\r?\n')
 _CONTENT = re.compile(r"\S")
 
 
@@ -71,13 +72,36 @@ def text_rows(text: str, is_heading: Callable[[str], bool], scale: int = 1) -> I
     """
     check_shape(max(text.count("\n"), text.count("\r")), 1, scale)
     separator = max(SEPARATORS, key=lambda mark: _headings(_split(text[:100_000], mark), is_heading))
-    width = 0
-    for count, row in enumerate(_split(text, separator), 1):
+    if _R_HEADER.match(text):
+        separator = " "
+    rows, width = _split(text, separator), 0
+    if _has_row_names(text[:100_000], separator):
+        header = next(rows)
+        rows = chain([Row(header.number, ["", *header.cells])], rows)
+    for count, row in enumerate(rows, 1):
         if not any(row.cells[MAX_COLUMNS:]):
             del row.cells[MAX_COLUMNS:]
         width = max(width, len(row.cells))
         check_shape(count, width, scale)
         yield row
+
+
+def _has_row_names(text: str, separator: str) -> bool:
+    """R's `write.table` begins each row with a name that has no heading. It quotes the name, or counts."""
+    rows: list[Row] = []
+    with suppress(FormatError):
+        rows += islice(_split(text, separator), HEADER_WITHIN_ROWS)
+    if len(text) >= 100_000:
+        del rows[-1:]  # It may be cut short.
+    if len(rows) < 2 or any(len(row.cells) != len(rows[0].cells) + 1 for row in rows[1:]):
+        return False
+    names, lines = [row.cells[0] for row in rows[1:]], text.splitlines()
+    is_overfull = any(row.cells[-1] for row in rows[1:])
+    if all(lines[row.number - 1].startswith('"') for row in rows):
+        has_bare_figure = re.search(rf"[{separator}]-?\d", lines[rows[1].number - 1])
+        return len(set(names)) == len(names) and bool(is_overfull or (has_bare_figure and names[0].isdigit()))
+    # A decimal comma would make a row longer too.
+    return is_overfull and separator != "," and names == [str(n) for n in range(1, len(rows))]
 
 
 def _headings(rows: Iterable[Row], is_heading: Callable[[str], bool]) -> int:

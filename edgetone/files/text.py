@@ -18,6 +18,11 @@ MAX_MARKUP_ITEMS = 1_000_000
 
 ZIP_SIGNATURE = b"PK\x03\x04"
 
+MAPPING_ADVICE = (
+    "To say what the columns mean, edit what `edgetone audiogram FILE --columns` prints, "
+    "and pass it back with --mapping"
+)
+
 _MOST_DIRECTORY_BYTES = 8 * 2**20
 """Of a zip archive: some 70,000 files. A Health export has one for each workout."""
 
@@ -32,6 +37,14 @@ _NOT_TEXT = {
 
 class FormatError(ValueError):
     """A file cannot be used. The message says where and why, and is fit to show to the technician."""
+
+
+class Unsettled(FormatError):
+    """A table cannot be read until someone says what a column means."""
+
+    def __init__(self, problem: str) -> None:
+        super().__init__(f"{problem}. {MAPPING_ADVICE}")
+        self.problem = problem
 
 
 def printable(text: str) -> str:

@@ -8,11 +8,13 @@ import io
 import resource
 import subprocess
 import sys
+from collections.abc import Iterable
 from datetime import datetime, time
 
 import msgspec
 
-from edgetone.files.cells import MAX_CELLS, cell_text, check_shape
+from edgetone.files.cells import MAX_CELLS, UNCOMPUTED, cell_text, check_shape, is_level
+from edgetone.files.sheet_xml import Span, unseen_by_calamine
 from edgetone.files.text import ZIP_SIGNATURE, FormatError, opened_zip
 
 MAX_UNPACKED_BYTES = 256 * 2**20
@@ -51,6 +53,7 @@ def _sheets(data: bytes) -> Sheets:
     if len(workbook.sheet_names) > MAX_SHEETS:
         raise FormatError(f"the workbook has more than {MAX_SHEETS:,} sheets")
     sheets, cell_count, char_count = {}, 0, 0
+    unseen = unseen_by_calamine(data)
     for about in workbook.sheets_metadata:
         if about.typ != SheetTypeEnum.WorkSheet or about.visible != SheetVisibleEnum.Visible:
             continue
@@ -58,21 +61,32 @@ def _sheets(data: bytes) -> Sheets:
             sheet = workbook.get_sheet_by_name(about.name, load_merged_cells=True)
             merged = sheet.merged_cell_ranges
         except MergedCellsNotSupported:
-            sheet, merged = workbook.get_sheet_by_name(about.name, load_merged_cells=False), []
-        height, width = (last + 1 for last in sheet.end or (0, 0))
+            sheet = workbook.get_sheet_by_name(about.name, load_merged_cells=False)
+            merged = unseen[about.name].merged
+        corners = [sheet.end or (0, 0), *unseen[about.name].uncomputed]
+        height, width = (max(lasts) + 1 for lasts in zip(*corners, strict=True))
         check_shape(height, width)
         rows = [list(map(_text, row)) for row in sheet.to_python(skip_empty_area=False, preserve_errors=True)]
         cell_count += height * width
         char_count += sum(len(cell) for row in rows for cell in row)
         if cell_count > MAX_CELLS or char_count > MAX_UNPACKED_BYTES // 4:
             raise FormatError(f"the workbook has more than {MAX_CELLS:,} cells, or far too much text")
-        # An ear or a name that spans several rows holds for each of them.
-        for (top, left), (bottom, _) in merged:
-            for row in rows[top + 1 : bottom + 1] if left < width else ():
-                if any(row):
-                    row[left] = rows[top][left]
+        rows = [row + [""] * (width - len(row)) for row in rows + [[]] * (height - len(rows))]
+        for top, left in unseen[about.name].uncomputed:
+            rows[top][left] = UNCOMPUTED
+        _fill_merged(rows, merged)
         sheets[about.name] = [(number, row) for number, row in enumerate(rows, 1) if any(row)]
     return sheets
+
+
+def _fill_merged(rows: list[list[str]], merged: Iterable[Span]) -> None:
+    """An ear or a name holds for each row that it spans, and a level for each column too."""
+    for (top, left), (bottom, right) in merged:
+        if top < len(rows) and left < len(rows[0]):
+            text = rows[top][left]
+            after = min(right + 1, len(rows[0])) if is_level(text) else left + 1
+            for row in filter(any, rows[top : bottom + 1]):
+                row[left:after] = [text] * (after - left)
 
 
 def _text(value: object) -> str:

@@ -66,6 +66,29 @@ async def test_another_patients_file_needs_a_confirmation_and_its_notes_reach_th
     assert len(request.origins["right"].notes) == 2
 
 
+async def test_a_column_is_explained_once_and_can_be_corrected(tmp_path):
+    (tmp_path / "ward.csv").write_text("id,R500,R4000,QR4000\nP,20,110,lim\n")
+    for first_time in (True, False):
+        async with console(link()) as technician:
+            technician.app.folders["audiograms"] = tmp_path
+            await technician.press(*TO_SOURCE, "right", "right", "ctrl+n")
+            await technician.sees("► ward.csv")
+            await technician.press("enter")
+            if first_time:
+                await technician.sees("► QR4000", "holds 'lim'", "No audiogram")
+                await technician.press(*"no response 4k", "enter")
+                await technician.sees("'lim' is not a status")
+                await technician.press(*"lim=yes", "enter")
+                await technician.sees("; lim = yes")
+                await technician.press("ctrl+n")
+            await technician.sees("2 points given", "mapping")
+            await technician.press("c")
+            await technician.sees("no response 4000 Hz", "threshold right 500 Hz")
+            await technician.press("escape", "ctrl+n")
+            request = await started(technician)
+        assert request.audiograms == {"right": (Point(500, 20.0), Point(4000, 110.0, "no_response"))}
+
+
 async def test_an_earlier_audiogram_keeps_its_date_and_a_correction_is_recorded():
     daemon, origin = link(), Origin("exam 3", "2025-06-01")
     points = (Point(250, 20.0), Point(500, 30.0))

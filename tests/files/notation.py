@@ -1,5 +1,6 @@
 """Audiograms in a short notation, so that a test's expected value reads at a glance."""
 
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -20,16 +21,22 @@ def spelled(audiograms):
     return " ".join(words)
 
 
-def entries(content):
+def entries(content, mappings=None):
     """In text, " / " stands for the end of a line."""
+    with saved(content) as path:
+        return list_entries(path, mappings)
+
+
+@contextmanager
+def saved(content):
     with TemporaryDirectory() as folder:
         path = Path(folder, "given")
         path.write_bytes(content if isinstance(content, bytes) else content.replace(" / ", "\n").encode())
-        return list_entries(path)
+        yield path
 
 
-def load(content, choose=None, patient=None):
-    return chosen(entries(content), patient, choose).read(patient)
+def load(content, choose=None, patient=None, mappings=None):
+    return chosen(entries(content, mappings), patient, choose).read(patient)
 
 
 def read(content, choose=None, patient=None):

@@ -23,7 +23,7 @@ def test_an_entry_is_chosen_by_patient_name_date_label_or_number():
         "2026-03-04": 20,
         "2026-05-06": 30,
         "P-1, 2026-01-02": 10,
-        "2": 20,
+        "#2": 20,
         "#3": 30,
     }
     for choose, level in choices.items():
@@ -35,6 +35,7 @@ def test_an_entry_is_chosen_by_patient_name_date_label_or_number():
     [
         (None, None, "holds 3 audiograms.*'#1' P-1, 2026-01-02; '#2' P-1, 2026-03-04; '#3' M"),
         (None, "P-1", "2 audiograms match 'P-1'.*'#2' P-1, 2026-03-04$"),
+        (None, "2", "no audiogram in the file matches"),
         (None, "P-", "no audiogram in the file matches"),
         ("P-1", None, "holds 2 audiograms of 'P-1'"),
         ("p-1", None, "names 'P-1', .*not 'p-1'.*--choose"),

@@ -31,6 +31,21 @@ def exam(*points, **fields):
 THRESHOLDS = [observation(RIGHT_500, 20), observation(LEFT_500, 25, date="2026-01-02T09:05:00Z")]
 
 
+def test_the_bone_panels_code_alone_makes_its_thresholds_bone():
+    member = observation(RIGHT_500, 5, id="b")
+    for panel in (
+        [observation("100652-7", component=[part(RIGHT_500, 5)])],
+        [member, observation("100652-7", hasMember=[{"reference": "Observation/b"}])],
+        [
+            member,
+            {"resourceType": "DiagnosticReport", "result": [{"reference": "Observation/b"}]}
+            | part("100652-7"),
+        ],
+    ):
+        document = json.dumps(bundle(*THRESHOLDS, *panel))
+        assert (read(document), bone(document)) == ("R 500=20 L 500=25", "R 500=5")
+
+
 def test_every_packaging_of_fhir_reads_the_same(tmp_path):
     for document in (
         observation("89015-2", component=[part(LEFT_500, 25), part(RIGHT_500, "20")]),

@@ -25,6 +25,8 @@ def zipped(members, method=zipfile.ZIP_DEFLATED):
 
 def xlsx_cell(place, text):
     """`@46023` is a date, in days since 1899."""
+    if text.startswith("="):
+        return f'<c r="{place}"><f>{text[1:]}</f><v/></c>'
     if text.startswith("#"):
         return f'<c r="{place}" t="e"><v>{text}</v></c>'
     if text.lstrip("@").isdigit():
@@ -53,12 +55,24 @@ def xlsx(more_rows="", after="", **sheets):
     return zipped(members | {"xl/_rels/workbook.xml.rels": f"<Relationships>{links}</Relationships>"})
 
 
+def ods_cell(text):
+    """`R|2` spans two rows, and `^` is the cell that it covers."""
+    if text == "^":
+        return "<table:covered-table-cell/>"
+    if text.startswith("="):
+        return f'<table:table-cell table:formula="of:{text}"/>'
+    text, _, rows = text.partition("|")
+    span = f'table:number-rows-spanned="{rows}"' if rows else ""
+    return f'<table:table-cell {span} office:value-type="string"><text:p>{text}</text:p></table:table-cell>'
+
+
 def ods(*rows):
-    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'.format
-    rows = "".join(f"<table:table-row>{''.join(map(cell, row.split(',')))}</table:table-row>" for row in rows)
-    content = (
-        f'<office:document-content><table:table table:name="A">{rows}</table:table></office:document-content>'
+    rows = "".join(
+        f"<table:table-row>{''.join(map(ods_cell, row.split(',')))}</table:table-row>" for row in rows
     )
+    spaces = " ".join(f'xmlns:{name}="{name}"' for name in ("office", "table", "text"))
+    table = f'<table:table table:name="A">{rows}</table:table>'
+    content = f"<office:document-content {spaces}>{table}</office:document-content>"
     kind = "application/vnd.oasis.opendocument.spreadsheet"
     return zipped({"mimetype": kind, "META-INF/manifest.xml": "<manifest/>", "content.xml": content})
 
@@ -83,6 +97,23 @@ def test_other_sheets_are_audiograms_of_their_own_and_a_formulas_error_is_no_emp
 def test_a_merged_cell_holds_for_each_of_its_rows():
     merged = '<mergeCells><mergeCell ref="A2:A3"/></mergeCells>'
     assert spelled(load(xlsx(after=merged, A="ear,type,500 / R,AC,40 / ,BC,5")).bone) == "R 500=5"
+
+
+def test_a_merged_level_holds_for_each_of_its_frequencies():
+    merged = '<mergeCells><mergeCell ref="C2:D2"/></mergeCells>'
+    assert read(xlsx(after=merged, A="ear,500,4000,8000 / R,40,NR,")) == "R 500=40 4000=NR 8000=NR"
+
+
+def test_a_merged_ear_in_an_ods_keeps_its_bone_row():
+    assert spelled(load(ods("ear,type,500", "R|2,AC,40", "^,BC,5")).bone) == "R 500=5"
+
+
+@pytest.mark.parametrize("make", [lambda *rows: xlsx(A=" / ".join(rows)), ods])
+def test_a_formula_with_no_value_is_no_empty_cell(make):
+    data = make("id,ear,500,1000,PTA", "A,R,20,=C2+5,", "B,R,30,35,=C3")
+    with pytest.raises(FormatError, match=r"row 2, column 4 .*formula has no value"):
+        read(data, "A")
+    assert read(data, "B") == "R 500=30 1000=35"
 
 
 def test_an_ods_workbook_reads_as_its_csv():

@@ -94,8 +94,19 @@ def test_fhir_names_the_exam_everywhere_and_a_void_replaces_what_was_sent():
 def test_fhir_dates_supplied_thresholds_with_their_own_date_or_none(origin, date):
     found = resources(samples.exam_of({"right": replace(TWO_EDGED, audiogram_origin=origin)}), "Observation")
     thresholds = [each for each in found if "threshold" in each["code"]["text"]]
-    assert len(thresholds) == 10 + 3 + 1  # Air, bone and their panel.
+    assert len(thresholds) == 10 + 3 + 2  # Air, bone and their panels.
     assert {(each.get("effectiveDateTime"), "device" in each) for each in thresholds} == {(date, False)}
+
+
+def test_fhir_keeps_bone_out_of_the_air_panel():
+    found = resources(samples.exam_of({"right": TWO_EDGED}), "Observation")
+    methods = {f"urn:uuid:{each['id']}": each.get("method", {}).get("text", "") for each in found}
+    routes = {
+        each["code"]["coding"][0]["code"]: {methods[m["reference"]].split()[0] for m in each["hasMember"]}
+        for each in found
+        if "hasMember" in each
+    }
+    assert routes == {"89015-2": {"Air"}, "100652-7": {"Bone"}}
 
 
 def test_fhir_gives_a_program_the_exact_figures_and_the_typed_name():

@@ -5,10 +5,13 @@ from pathlib import Path
 import click
 
 from dsp.stimuli import EARS
-from edgetone.files import FileEntry, FormatError, Supplied, list_entries, read_audiogram
+from edgetone.files import FileEntry, FormatError, Mapping, Mappings, Supplied, list_entries, list_layouts
+from edgetone.files.layout import Layout
+from edgetone.files.mapping import keys
 from edgetone.records.audiogram import Conduction
-from ui_tui.commands.exam_options import choose_option
+from ui_tui.commands.exam_options import choose_option, mapping_option
 from ui_tui.commands.output import Failure, json_option, print_json, say
+from ui_tui.mappings import folder, read_mapped
 from ui_tui.text import audiogram_lines, field
 from ui_tui.words import origin
 
@@ -18,16 +21,41 @@ from ui_tui.words import origin
 @choose_option
 @click.option("--patient", metavar="ID", help="Read the file as an exam of this patient would.")
 @click.option("--list", "as_list", is_flag=True, help="List the audiograms that the file holds.")
+@click.option("--columns", is_flag=True, help="Print what each column is taken for, as a mapping to edit.")
+@mapping_option
 @json_option
-def audiogram(file: Path, choose: str | None, patient: str | None, as_list: bool, as_json: bool) -> None:
+def audiogram(
+    file: Path,
+    choose: str | None,
+    patient: str | None,
+    as_list: bool,
+    columns: bool,
+    mapping: Path | None,
+    as_json: bool,
+) -> None:
     """Show what an audiogram file is read as."""
     try:
-        if as_list:
-            _list(list_entries(file), as_json)
+        if columns:
+            _columns(list_layouts(file, Mappings.from_file(mapping, folder())), as_json)
+        elif as_list:
+            _list(list_entries(file, Mappings.from_file(mapping, folder())), as_json)
         else:
-            _show(read_audiogram(file, choose, patient=patient), as_json)
+            _show(read_mapped(file, choose, patient, mapping), as_json)
     except FormatError as error:
         raise Failure(str(error)) from None
+
+
+def _columns(layouts: list[Layout], as_json: bool) -> None:
+    mapping, examples = Mapping(), dict[str, str]()
+    for layout in layouts:
+        mapping = layout.proposal(mapping)
+        examples = (
+            dict(zip(keys(layout.headings), map(layout.example, layout.columns), strict=True)) | examples
+        )
+    if as_json:
+        print_json(mapping)
+    else:
+        click.echo(mapping.toml(examples), nl=False)
 
 
 def _show(supplied: Supplied, as_json: bool) -> None:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import click
 
 from dsp.stimuli import EARS, Ear
-from edgetone.files import FormatError, Supplied, read_audiogram
+from edgetone.files import FormatError, Supplied
 from edgetone.records.request import (
     DEFAULT_TESTS,
     METHODS,
@@ -20,11 +20,19 @@ from edgetone.records.request import (
     patient_id,
 )
 from ui_tui.commands.output import Failure
+from ui_tui.mappings import read_mapped
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 choose_option = click.option(
     "--choose", metavar="WHICH", help="The audiogram to take from a file that holds several."
+)
+
+mapping_option = click.option(
+    "--mapping",
+    type=click.Path(path_type=Path, readable=False),
+    metavar="FILE",
+    help="What a table's columns mean, edited from `edgetone audiogram --columns`. It is remembered.",
 )
 
 _OPTIONS = (
@@ -40,6 +48,7 @@ _OPTIONS = (
         help="Start from these thresholds instead of measuring them.",
     ),
     choose_option,
+    mapping_option,
     click.option(
         "--method",
         type=click.Choice(METHODS, case_sensitive=False),
@@ -80,6 +89,7 @@ def build_request(
     method: Method,
     tests: str,
     ten_frequencies: str | None = None,
+    mapping: Path | None = None,
     **more: Any,
 ) -> ExamRequest:
     """`more` holds further fields of the request. A simulation has no `patient`, and takes anyone's file."""
@@ -93,7 +103,7 @@ def build_request(
         raise Failure("--ten-frequencies is for the TEN(HL) test: add ten to --tests")
     try:
         patient = None if patient is None else patient_id(patient)
-        given = read_supplied(audiogram, patient, choose, ears)
+        given = read_supplied(audiogram, patient, choose, mapping, ears)
         if ten_frequencies is not None:
             more["ten_freqs_hz"] = parse_frequencies(ten_frequencies)
         return ExamRequest(
@@ -111,14 +121,14 @@ def build_request(
 
 
 def read_supplied(
-    path: Path | None, patient: str | None, choose: str | None, ears: tuple[Ear, ...]
+    path: Path | None, patient: str | None, choose: str | None, mapping: Path | None, ears: tuple[Ear, ...]
 ) -> Supplied:
     """The other ear's thresholds go along, for masking."""
     if path is None:
-        if choose is not None:
-            raise Failure("--choose picks an audiogram from a file: give --audiogram too")
+        if choose is not None or mapping:
+            raise Failure("--choose and --mapping are for an audiogram's file: give --audiogram too")
         return Supplied()
-    given = read_audiogram(path, choose, patient=patient)
+    given = read_mapped(path, choose, patient, mapping)
     if missing := [ear for ear in ears if not given.air.get(ear)]:
         raise Failure(
             f"{path} has no thresholds for the {' or the '.join(missing)} ear: "

@@ -1,7 +1,8 @@
-"""An exam's document as a FHIR R4 bundle: a DiagnosticReport, a LOINC panel of thresholds, and the findings.
+"""An exam's document as a FHIR R4 bundle: a DiagnosticReport, LOINC panels of thresholds, and the findings.
 
 Each threshold is an Observation of its own, since a component has no `method` to say that it was masked.
-We know no LOINC code for a dead region, for bone conduction or for some frequencies: text alone names those.
+We know no LOINC code for a dead region or for some frequencies, so text alone names those. So it does a bone
+threshold, whose code would be that of one by air, and would pass for it outside its panel.
 """
 
 import uuid
@@ -30,28 +31,21 @@ _TEST_DATA = {"system": f"{_TERMINOLOGY}/v3-ActReason", "code": "HTEST", "displa
 def write_fhir(record: ExamRecord, letterhead: Letterhead = NO_LETTERHEAD) -> bytes:
     document = exam_document(record, letterhead)
     bundle = _Bundle(record, document, letterhead)
-    thresholds, results = [], []
+    air, bone, results = [], [], []
     for part in document.parts:
         ear, result = part.ear, record.ears[part.ear]
-        thresholds += [bundle.observe(_threshold(ear, point, result, "Air")) for point in result.audiogram]
+        air += [bundle.observe(_threshold(ear, point, result, "Air")) for point in result.audiogram]
         results.append(bundle.observe(_finding(record, part)))
-        thresholds += [bundle.observe(_threshold(ear, point, result, "Bone")) for point in result.bone]
+        bone += [bundle.observe(_threshold(ear, point, result, "Bone")) for point in result.bone]
         results += [bundle.observe(_ten(ear, row)) for row in result.ten]
-    if thresholds:
-        panel = {
-            "code": _coded(loinc.SYSTEM, loinc.PANEL, "Pure tone threshold audiometry panel"),
-            "hasMember": thresholds,
-        }
-        # The panel has a date and a device only where its members agree on them.
-        sources = [
-            _supplied(r) if r.audiogram_source == "supplied" else {}
-            for r in record.ears.values()
-            if r.audiogram
-        ]
-        agreed = all(source == sources[0] for source in sources)
-        results.insert(
-            0, bundle.observe(panel | (sources[0] if agreed else {"effectiveDateTime": None, "device": None}))
-        )
+    ears = record.ears.values()
+    if bone:
+        code = _coded(loinc.SYSTEM, loinc.BONE_PANEL, "Pure tone bone conduction threshold audiometry panel")
+        results.insert(0, bundle.observe(_panel(code, bone, [_supplied(r) for r in ears if r.bone])))
+    if air:
+        code = _coded(loinc.SYSTEM, loinc.PANEL, "Pure tone threshold audiometry panel")
+        sources = [_supplied(r) if r.audiogram_source == "supplied" else {} for r in ears if r.audiogram]
+        results.insert(0, bundle.observe(_panel(code, air, sources)))
     sentences = [
         *document.marks,
         *map(_sentence, document.flags + document.notices),
@@ -181,6 +175,13 @@ def _supplied(result: EarResult) -> _Json:
         "device": None,
         "note": [f"Not measured in this exam: {words.origin(origin)}."],
     }
+
+
+def _panel(code: _Json, members: list[_Json], sources: list[_Json]) -> _Json:
+    """It has a date and a device only where its members agree on them."""
+    agreed = all(source == sources[0] for source in sources)
+    shared = sources[0] if agreed else {"effectiveDateTime": None, "device": None}
+    return {"code": code, "hasMember": members, **shared}
 
 
 def _threshold(ear: Ear, point: Point, result: EarResult, route: str) -> _Json:

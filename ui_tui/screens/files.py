@@ -2,16 +2,19 @@
 
 import os
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import BindingType
 
-from edgetone.files import Supplied, list_entries
+from edgetone.files import Mappings, Supplied, Unsettled, list_entries, list_layouts
+from ui_tui import mappings
 from ui_tui.link import off_loop
+from ui_tui.screens.columns import ColumnsScreen
 from ui_tui.screens.page import Page, job
 from ui_tui.screens.questions import Confirm, PickOne
 from ui_tui.widgets.bars import key
@@ -28,13 +31,14 @@ def typed_path(text: str) -> Path:
     return Path(os.path.expanduser(text.strip()))  # noqa: PTH111
 
 
-class FileScreen(Page[Supplied]):
+class FileScreen(Page[tuple[Path, Supplied]]):
     """The list holds the names that begin with what is typed."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         key("up", "move(-1)", "Choose", "↑↓", first=True),
         key("down", "move(1)", first=True),
-        key("ctrl+f", "read_folder", "Read a whole FHIR folder"),
+        key("ctrl+t", "columns", "Columns"),
+        key("ctrl+f", "read_folder", "FHIR folder"),
     ]
 
     heading = "Load an audiogram"
@@ -65,8 +69,7 @@ class FileScreen(Page[Supplied]):
         self._list()
 
     def on_input_submitted(self) -> None:
-        self._list()
-        path = self._paths[self._rows.index] if self._paths else typed_path(self._path.value)
+        path = self._pointed_at()
         if os.path.isdir(path):  # noqa: PTH112 (never raises)
             self._enter(path)
         else:
@@ -77,6 +80,13 @@ class FileScreen(Page[Supplied]):
 
     def action_read_folder(self) -> None:
         self._read(typed_path(self._path.value))
+
+    def action_columns(self) -> None:
+        self._read(self._pointed_at(), review=True)
+
+    def _pointed_at(self) -> Path:
+        self._list()
+        return self._paths[self._rows.index] if self._paths else typed_path(self._path.value)
 
     def _enter(self, folder: Path) -> None:
         self._path.value = f"{folder.resolve()}/".replace("//", "/")
@@ -105,26 +115,47 @@ class FileScreen(Page[Supplied]):
         self._rows.show([Text(plain(name).replace("\n", " ")) for name in names], 0)
 
     @job
-    async def _read(self, path: Path) -> None:
-        self.say("Reading...")
-        entries = await off_loop(lambda: list_entries(path))
-        self.say("")
+    async def _read(self, path: Path, review: bool = False) -> None:
         self.console.folders["audiograms"] = path.parent
-        entries.sort(key=lambda entry: not entry.is_of(self._patient))
-        is_only = len(entries) == 1 or (
-            entries[0].is_of(self._patient) and not entries[1].is_of(self._patient)
-        )
-        index = 0
-        if not is_only or entries[0].source.caution:
-            labels = [entry.label for entry in entries[:_MOST_LISTED]]
-            index = await self.ask_user(
-                PickOne("Which audiogram?", f"This exam is for {self._patient}.", labels)
-            )
-        if index is None:
-            return
-        entry = entries[index]
-        if entry.is_anothers(self._patient):
-            text = f"The file says: {entry.source.patient[:200]}\nThis exam is for: {self._patient}"
-            if not await self.ask_user(Confirm("Is this the same patient?", text, "Yes, use this audiogram")):
-                return
-        self.close(await off_loop(lambda: entry.read(self._patient)))
+        if supplied := await read_file(self, path, self._patient, review):
+            self.close((path, supplied))
+
+
+async def read_file(page: Page[Any], path: Path, patient: str, review: bool) -> Supplied | None:
+    """The columns are shown if they are to be reviewed, or if one must be explained. None if cancelled."""
+    known = Mappings(folder=mappings.folder())
+    while True:
+        if review:
+            await off_loop(partial(list_layouts, path, known))  # Any other kind of file is refused here.
+            if not (known := await page.ask_user(ColumnsScreen(path, patient, known))):
+                return None
+        try:
+            return await _read_entry(page, path, patient, known)
+        except Unsettled:
+            review = True
+
+
+async def _read_entry(page: Page[Any], path: Path, patient: str, known: Mappings) -> Supplied | None:
+    page.say("Reading...")
+    try:
+        entries = await off_loop(lambda: list_entries(path, known))
+    finally:
+        page.say("")
+    entries[0].file.ask_whose()
+    entries.sort(key=lambda entry: not entry.is_of(patient))
+    is_only = len(entries) == 1 or (entries[0].is_of(patient) and not entries[1].is_of(patient))
+    index = 0
+    if not is_only or entries[0].source.caution:
+        labels = [entry.label for entry in entries[:_MOST_LISTED]]
+        index = await page.ask_user(PickOne("Which audiogram?", f"This exam is for {patient}.", labels))
+    if index is None:
+        return None
+    entry = entries[index]
+    if entry.is_anothers(patient):
+        text = f"The file says: {entry.source.patient[:200]}\nThis exam is for: {patient}"
+        if not await page.ask_user(Confirm("Is this the same patient?", text, "Yes, use this audiogram")):
+            return None
+    supplied = await off_loop(lambda: entry.read(patient))
+    if problem := mappings.remember(entry):
+        await page.ask_user(PickOne("Not remembered", problem, ["Go on"]))
+    return supplied

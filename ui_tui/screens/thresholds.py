@@ -4,6 +4,7 @@ Whatever its source, it is shown as a grid and a chart, and can be corrected, be
 """
 
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 from textwrap import shorten
 from typing import ClassVar, Literal
 
@@ -21,7 +22,7 @@ from edgetone.records.result import EarResult
 from firmware_app.protocol import GetPatient, Patient
 from ui_tui import words
 from ui_tui.charts.audiogram import audiogram_chart
-from ui_tui.screens.files import FileScreen
+from ui_tui.screens.files import FileScreen, read_file
 from ui_tui.screens.page import Page, job
 from ui_tui.screens.questions import PickOne
 from ui_tui.widgets.bars import key
@@ -53,6 +54,7 @@ class AudiogramScreen(Page[Supplied]):
 
     BINDINGS: ClassVar[list[BindingType]] = [
         key("f", "from_file", "File"),
+        key("c", "columns", "Columns"),
         key("e", "from_exam", "Earlier exam"),
         key("s", "sources", "Source"),
         key("ctrl+n", "submit", "Start"),
@@ -68,6 +70,7 @@ class AudiogramScreen(Page[Supplied]):
         super().__init__()
         self.heading = f"Audiogram of {request.patient}"
         self._request, self._source, self._given, self._start = request, source, given, start
+        self._file: Path | None = None
         self._grid = ThresholdGrid(given.air, given.bone)
         self._chart = Panel(classes="chart")
         self._how = Words(_HOW_TO_TYPE, classes="paragraph")
@@ -113,8 +116,16 @@ class AudiogramScreen(Page[Supplied]):
 
     @job
     async def action_from_file(self) -> None:
-        if supplied := await self.ask_user(FileScreen(self._request.patient)):
-            self._load(supplied)
+        if found := await self.ask_user(FileScreen(self._request.patient)):
+            self._load(found[1], found[0])
+
+    @job
+    async def action_columns(self) -> None:
+        if self._file and (supplied := await read_file(self, self._file, self._request.patient, review=True)):
+            self._load(supplied, self._file)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "columns" or self._file is not None
 
     @job
     async def action_from_exam(self) -> None:
@@ -133,8 +144,9 @@ class AudiogramScreen(Page[Supplied]):
             PickOne("Where the thresholds come from", "\n".join(lines + entered.notes), ["Back"])
         )
 
-    def _load(self, supplied: Supplied) -> None:
-        self._given = supplied
+    def _load(self, supplied: Supplied, file: Path | None = None) -> None:
+        self._given, self._file = supplied, file
+        self.refresh_bindings()
         self._grid.load(supplied.air, supplied.bone)
         self.query_one(FormButton).focus()
 
