@@ -235,9 +235,9 @@ class Collector:
         is_unsure = any(column.doubt for layout in self.layouts for column in layout.levels)
         return Unsettled(problem) if is_unsure else FormatError(problem)
 
-    def ask_whose(self) -> None:
+    def ask_whose(self, wanted: str) -> None:
         """Raises if no column is known to name the person, and one might."""
-        doubted = [column for layout in self.layouts for column in layout.doubted if column.doubt == "whose"]
+        doubted = [column for layout in self.layouts for column in layout.may_name(wanted)]
         if doubted:
             headings = listed([column.name for column in doubted], _MOST_LISTED)
             raise Unsettled(f"no column is known to name the patient, but {headings} may")
@@ -308,13 +308,13 @@ def chosen(entries: list[FileEntry], patient: str | None, choose: str | None) ->
     if choose is not None:
         matches = _matching(numbered, own, choose)
         if not matches:
-            file.ask_whose()
+            file.ask_whose(choose)
             raise FormatError(f"no audiogram in the file matches {quoted(choose)}. {_offer(own or numbered)}")
         if len(matches) > 1:
             raise file.refusal(f"{len(matches):,} audiograms match {quoted(choose)}. {_offer(matches)}")
         return matches[0][1]
     if not own and (wanted_id or len(entries) > 1):
-        file.ask_whose()
+        file.ask_whose(wanted_id)
     if wanted_id and not own and all(entry.source.patient for entry in entries):
         names = listed([quoted(name) for name in dict.fromkeys(entry.source.patient for entry in entries)])
         raise FormatError(

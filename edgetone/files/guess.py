@@ -27,13 +27,17 @@ _MARK_ROLES: dict[str, Role] = {
     "response": "heard",
     "status": "status",
 }
-_LIKE_AN_ID = re.compile(r"(id|key|code|name|nr|num|numer|number|numero|pseudonym)$|^id")
+_LIKE_AN_ID = re.compile(r"((?<!val)id|key|code|(?<!file)name|nr|num|numer|number|numero|pseudonym)$|^id")
 _LIKE_A_CODE = re.compile(r"(?=.*\d)(?=.*[a-z])[\w-]{3,}|\d{5,}")
 
 
 def guessed(headings: Sequence[str], sample: Sequence[Row] = ()) -> list[Column]:
     """`sample` holds some rows from under the header."""
     return _Table(headings, sample).columns()
+
+
+def is_like_an_id(heading: str) -> bool:
+    return bool(_LIKE_AN_ID.search(plain(heading)))
 
 
 class _Table:
@@ -221,7 +225,7 @@ class _Table:
         found, values = self._labels[number], self._values(number)
         if found.ear or found.says("aside", "aided", "other", "summary", "pta", "note", "level", "kind"):
             return False
-        if not (found.unknown or found.says("id") or not self._headings[number]):
+        if self._counts(number) or not (found.unknown or found.says("id") or not self._headings[number]):
             return False
         if all(text.isalpha() and flag(text) is not None for text in values) or all(map(_is_known, values)):
             return False
@@ -230,9 +234,7 @@ class _Table:
         )
         is_first = found.unknown and not any(self._headings[:number]) and all(map(str.isdigit, values))
         is_coded = all(_LIKE_A_CODE.fullmatch(plain(text)) and not _is_date(text) for text in values)
-        return (
-            (is_first and not counts) or is_coded or bool(_LIKE_AN_ID.search(plain(self._headings[number])))
-        )
+        return (is_first and not counts) or is_coded or is_like_an_id(self._headings[number])
 
 
 def _is_known(text: str) -> bool:

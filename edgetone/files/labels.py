@@ -53,7 +53,7 @@ _VOCABULARY = {
     "sitting": "time run repeat retest instance",
     "aside": "examiner tester audiologist technician operator clinician initials clinic site birth born dob "
     "age sex gender calibration calibrated printed exported created audiometer serial group degree severity "
-    "diagnosis configuration device equipment model software version",
+    "diagnosis configuration device equipment model software version latency",
     "note": "note notes comment comments remark remarks bemerkung",
     "filler": "hearing pure tone tones puretone pt audiogram audiometry audiometric audio aud test tested "
     "exam measurement measured stimulus signal final redcap data hf ehf ut is of in at and the aural x t",
@@ -78,6 +78,7 @@ _PHRASES = (
     (r"no ?response", "nr"),
     (r"(tested|measured|taken|performed|recorded) (on|at)", "date"),
     (r"date ?of ?(test|exam|visit)", "date"),
+    (r"rt (ms|s|sec)", "latency"),
     (r"time point|follow up", "visit"),
     (r"^(hearing |db )?loss(?! (type|side|ear))", "level"),
     (r"(pre|post) op", r"\1op"),

@@ -8,7 +8,7 @@ from itertools import zip_longest
 
 from edgetone.files.cells import AUDIOMETRIC_FREQS_HZ, is_level, plain
 from edgetone.files.columns import DESCRIPTIONS, MARKS, Column, Role
-from edgetone.files.guess import guessed
+from edgetone.files.guess import guessed, is_like_an_id
 from edgetone.files.labels import OTHER_CURVES, is_heading, label
 from edgetone.files.mapping import Mapping
 from edgetone.files.table import Row
@@ -50,6 +50,18 @@ class Layout:
         if len(roles) == 1:
             return self._by_role[roles[0]]
         return [column for role in roles for column in self._by_role[role]]
+
+    def may_name(self, wanted: str) -> list[Column]:
+        """The columns that might say whose a row is, when this ID is wanted.
+
+        Under a heading unlike an ID's, one that never changes counts only if it is written as that ID is.
+        """
+        columns = []
+        for column in (each for each in self.doubted if each.doubt == "whose"):
+            texts = {text for row in self.sample if (text := column.text(row))}
+            if is_like_an_id(column.heading) or len(texts) > 1 or _form(wanted) in map(_form, texts):
+                columns.append(column)
+        return columns
 
     def proposal(self, so_far: Mapping) -> Mapping:
         """`so_far`, with this table's own mapping, and a guess for each column that neither has."""
@@ -133,6 +145,10 @@ class Layout:
         columns = self.having(role)
         before = [column for column in columns if column.number < level.number]
         return before[-1] if before else columns[0] if columns else None
+
+
+def _form(text: str) -> str:
+    return re.sub(r"\d+", "9", re.sub(r"\D+", "a", text))
 
 
 def _qualifies(mark: Column, level: Column) -> bool:

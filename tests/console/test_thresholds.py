@@ -83,7 +83,7 @@ async def test_a_column_is_explained_once_and_can_be_corrected(tmp_path):
                 await technician.press("ctrl+n")
             await technician.sees("2 points given", "mapping")
             await technician.press("c")
-            await technician.sees("no response 4000 Hz", "threshold right 500 Hz")
+            await technician.sees("no response 4000 Hz", "right 500 Hz")
             await technician.press("escape", "ctrl+n")
             request = await started(technician)
         assert request.audiograms == {"right": (Point(500, 20.0), Point(4000, 110.0, "no_response"))}

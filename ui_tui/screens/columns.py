@@ -23,7 +23,7 @@ from ui_tui.widgets.rows import Rows
 from ui_tui.words import plain
 
 _HOW = (
-    "Type a meaning, such as: patient, date, ear, ignore, threshold right 500 masked, no response left 4000. "
+    "Type a meaning, such as: patient, date, ear, ignore, right 500 masked, no response left 4000. "
     "Or explain a code: SO = no response."
 )
 
@@ -107,7 +107,7 @@ class ColumnsScreen(Page[Mappings]):
 
         columns = self._columns.values()
         lines = [
-            f"{plain(name)[:17]:<17} {column.phrase}".replace("\n", " ")
+            f"{plain(name)[-17:]:<17} {column.phrase.removeprefix('threshold ')}".replace("\n", " ")
             for name, (column, _) in self._columns.items()
         ]
         asked = [at for at, (column, holds) in enumerate(columns) if holds and column.phrase == UNSETTLED]
@@ -122,7 +122,7 @@ class ColumnsScreen(Page[Mappings]):
         """Whose audiogram is shown, that audiogram, and why there is none."""
         try:
             entries = list_entries(self._path, self._mappings)
-            entries[0].file.ask_whose()
+            entries[0].file.ask_whose(self._patient)
             entry = next((each for each in entries if each.is_of(self._patient)), entries[0])
             return entry.label, entry.read(), ""
         except FormatError as error:

@@ -141,7 +141,7 @@ async def _read_entry(page: Page[Any], path: Path, patient: str, known: Mappings
         entries = await off_loop(lambda: list_entries(path, known))
     finally:
         page.say("")
-    entries[0].file.ask_whose()
+    entries[0].file.ask_whose(patient)
     entries.sort(key=lambda entry: not entry.is_of(patient))
     is_only = len(entries) == 1 or (entries[0].is_of(patient) and not entries[1].is_of(patient))
     index = 0
