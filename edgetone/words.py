@@ -39,6 +39,7 @@ _RETESTS: dict[str, tuple[Remedy, ...]] = {
 _INSTRUCT_AGAIN = "Check the earphones, give the instructions again, and repeat the test."
 _BY_BENEFIT = "Judge gain there by the patient's benefit."
 _NOT_CLEAR = f"Do not take this ear as clear. {_BY_BENEFIT}"
+_FIT_TO_THE_MAP = "{bone}Change the prescription as advised for this ear, and verify it with the patient."
 _NOT_RULED_OUT = "A dead region is not ruled out."
 _COUNTS = (
     "yes in {false_alarms} of {catch_trials} trials with no tone, and no in {missed} of {clear_trials} "
@@ -234,31 +235,31 @@ VERDICTS: dict[str, tuple[str, str]] = {
     "tip_below_signal": (
         "The screen at {freq_hz} was positive, and the tuning curve's tip lies below that frequency. "
         "The cochlea appears dead from about {edge_hz} up.",
-        "{bone}Take the edge into account when fitting, and confirm the fitting with the patient.",
+        _FIT_TO_THE_MAP,
     ),
     # The belief about the whole ear
     "dead_above": (
-        "Masking shows that tones above about {freq_hz} are heard at that frequency's place, and "
-        "not at their own. The cochlea appears dead from about {freq_hz} up.",
-        "{bone}Take the edge into account when fitting, and confirm the fitting with the patient.",
+        "The cochlea appears dead from about {freq_hz} up. Higher tones are heard only when they are "
+        "loud enough to reach the living part beside the edge.",
+        _FIT_TO_THE_MAP,
     ),
     "dead_below": (
-        "Masking shows that tones below about {freq_hz} are heard at that frequency's place, and "
-        "not at their own. The cochlea appears dead up to about {freq_hz}.",
-        "{bone}Take the edge into account when fitting, and confirm the fitting with the patient.",
+        "The cochlea appears dead up to about {freq_hz}. Lower tones are heard only when they are "
+        "loud enough to reach the living part beside the edge.",
+        _FIT_TO_THE_MAP,
     ),
     "dead_between": (
-        "Masking shows that tones from about {freq_hz} are heard at the ends of that stretch. "
-        "The cochlea appears dead between those edges.",
-        "{bone}Take both edges into account when fitting, and confirm the fitting with the patient.",
+        "The cochlea appears dead from about {freq_hz}. Tones in that range are heard only when they are "
+        "loud enough to reach a living part on either side.",
+        _FIT_TO_THE_MAP,
     ),
     "island": (
         "The cochlea appears dead up to about {low_hz}, and again from about {high_hz} up. An island of "
         "hearing lies between.",
-        "{bone}Take both edges into account when fitting, and confirm the fitting with the patient.",
+        _FIT_TO_THE_MAP,
     ),
     "alive": (
-        "Tones were heard through noise as they are in a living cochlea. It appears alive for {freq_hz}.",
+        "The cochlea appears alive for {freq_hz}: noise hid tones there no more than it should.",
         "{fit}",
     ),
     "suspect": (

@@ -32,7 +32,7 @@ def as_text(document: Document) -> str:
         *document.occasion,
         *document.conditions,
     )
-    for heading, facts in (("Guidance", document.guidance), ("Conditions", conditions)):
+    for heading, facts in (("Basis", document.guidance), ("Conditions", conditions)):
         lines += ["", heading, *_blocks(facts)] if facts else []
     return words.plain("\n".join([*lines, "", words.DISCLAIMER]))
 

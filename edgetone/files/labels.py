@@ -88,7 +88,7 @@ _PHRASES = (
     (r"(er|eartone) ?[1235][ac]?\b", "earphone"),
     (r"rear (r|l|right|left)", r"reur \1"),  # A real-ear measurement, and not the right ear.
     (r"([ab]) c", r"\1c"),
-    (r"([rl]e?|right|left)([ab]c|ear|pta)", r"\1 \2"),
+    (r"([rl]e?|right|left)([ab]c|bone|ear|pta)", r"\1 \2"),
     (r"([ab]c|pta|hl)([rl]e?|right|left)", r"\1 \2"),
     (
         r"(patient|subject|subj|participant|client|person|record|test|exam|birth|visit|first|last)(id|name|date|type)",

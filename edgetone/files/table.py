@@ -93,6 +93,8 @@ def _has_row_names(text: str, separator: str) -> bool:
         rows += islice(_split(text, separator), HEADER_WITHIN_ROWS)
     if len(text) >= 100_000:
         del rows[-1:]  # It may be cut short.
+    if not any(row.cells[-1] for row in rows):  # Every line ends in a separator.
+        rows = [Row(row.number, row.cells[:-1]) for row in rows]
     if len(rows) < 2 or any(len(row.cells) != len(rows[0].cells) + 1 for row in rows[1:]):
         return False
     names, lines = [row.cells[0] for row in rows[1:]], text.splitlines()

@@ -57,7 +57,7 @@ class Shown:
 
     def __init__(self, record, format, letterhead=NO_LETTERHEAD):
         data = describe(record).encode() if format == "text" else export(record, format, letterhead)
-        self.text = " ".join(pages(data)) if format == "pdf" else data.decode()
+        self.text = " ".join(pages(data)) if format in ("pdf", "patient") else data.decode()
 
     def __contains__(self, words):
         return squeezed(words) in squeezed(self.text)

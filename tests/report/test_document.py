@@ -17,7 +17,7 @@ RENDERINGS = ("text", "pdf", "fhir")
 
 
 def guidance(**ears):
-    return {fact.label: fact for fact in exam_document(samples.exam_of(ears)).guidance}
+    return {fact.label: fact for part in exam_document(samples.exam_of(ears)).parts for fact in part.advice}
 
 
 @pytest.mark.parametrize("outcome", samples.OUTCOMES)
@@ -125,16 +125,17 @@ def test_a_region_that_ends_never_gets_a_limit(outcome, edge):
     result = replace(TWO_EDGED, outcome=outcome, edge=edge, fitting_limit=Estimate(5800, 5370, 6270))
     assert "5800" not in Shown(samples.exam_of({"right": result}), "fhir")
     advice = guidance(right=result)
-    assert "no upper limit" in advice["Gain, right ear"].text
+    assert "no upper limit" in advice["Gain"].text
     assert "Frequency lowering" not in advice
 
 
 def test_guidance_names_its_source_and_strength_and_a_void_exam_has_none():
     exam = samples.stored_by_first_release()
-    facts = exam_document(exam).guidance
-    assert [fact.label for fact in facts] == ["Gain, right ear", "Frequency lowering"]
-    assert all("evidence" in fact.basis and "20" in fact.basis for fact in facts)
-    assert not exam_document(replace(exam, void=True)).guidance
+    document, void = exam_document(exam), exam_document(replace(exam, void=True))
+    assert guidance(**exam.ears)["Gain"].basis == "Weak evidence."
+    assert [fact.label for fact in document.guidance] == ["Gain", "Frequency lowering"]
+    assert all("20" in fact.text for fact in document.guidance)
+    assert not void.guidance and not any(part.advice for part in void.parts)
 
 
 @pytest.mark.parametrize("format", RENDERINGS)
@@ -153,7 +154,7 @@ def test_a_result_from_before_the_flags_is_shown_with_those_of_its_thresholds():
 
 
 def test_frequency_lowering_cites_the_trial_against_it_too():
-    assert "no measure" in guidance(**samples.stored_by_first_release().ears)["Frequency lowering"].basis
+    assert "no measure" in exam_document(samples.stored_by_first_release()).guidance[1].text
 
 
 def test_an_edge_with_no_limit_since_hearing_recovers_gets_no_frequency_lowering():

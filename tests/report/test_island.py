@@ -26,7 +26,7 @@ EXAM = ExamRecord(
 def test_the_report_and_the_history_name_both_edges():
     text = " ".join(describe(EXAM).split())
     assert "800 Hz (90% interval 700 to 900 Hz)" in text and "2000 Hz (90% interval 1800 to 2200 Hz)" in text
-    assert "also dead below about 800 Hz" in text
+    assert "gain down to about 450 Hz" in text
     assert words.edges(summarise(EXAM).ears["right"]) == "dead below 800 and above 2000 Hz"
 
 

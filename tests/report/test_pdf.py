@@ -25,26 +25,29 @@ def drawn(ear, result):
     return charts.figure(Chart("audiogram", "", ear, {"": result}), result.audiogram).axes
 
 
-def test_the_longest_texts_fit_whole_and_legible_on_one_page():
+def test_the_longest_findings_fit_whole_and_legible_on_the_first_page():
     exam = samples.longest()
-    (page,) = pages(pdf := export(exam, "pdf"))
+    page, second = pages(pdf := export(exam, "pdf"))
     sizes_pt = set()
     PdfReader(io.BytesIO(pdf)).pages[0].extract_text(
         visitor_text=lambda text, place, _, __, size: " the " in text and sizes_pt.add(size * abs(place[0]))
     )
     assert min(sizes_pt) >= 6
     for result in exam.ears.values():
-        for expected in (exam.patient, result.reason, result.next_step, *result.warnings, *result.deviations):
+        for expected in (exam.patient, result.reason, result.next_step, *result.warnings):
             assert squeezed(expected) in squeezed(page)
+        assert all(squeezed(deviation) in squeezed(second) for deviation in result.deviations)
 
 
-def test_the_ten_table_takes_a_second_page_only_if_need_be_and_that_names_the_patient():
-    assert len(pages(export(samples.exam_of({"right": TWO_EDGED}), "pdf"))) == 1
-    full = samples.two_ears(with_ptc=True)
+def test_page_one_is_to_fit_from_and_page_two_has_the_evidence_and_names_the_patient():
+    full = samples.two_ears("dead_region", "dead_region", with_ptc=True)
     exam = replace(full, ears={ear: replace(result, ten=TWO_EDGED.ten) for ear, result in full.ears.items()})
     first, second = map(squeezed, pages(export(replace(exam, amendments=AMENDMENTS), "pdf")))
-    row = squeezed("2000 90 90 >100 dead")
-    assert (row in first, row in second, "P-104" in second) == (False, True, True)
+    for words in ("2000 90 90 >100 dead", "Give the prescribed gain", "Speech information", "Verify"):
+        assert squeezed(words) in first
+    for words in ("Which noise hid which tone", "Sounds:", "Baer, Moore & Kluk"):
+        assert squeezed(words) in second and squeezed(words) not in first
+    assert "P-104" in second
 
 
 def test_many_comments_run_on_and_none_is_lost():

@@ -12,6 +12,7 @@ from ui_tui.commands.output import json_option, print_json, say
 from ui_tui.commands.sending import Destination, destination_options, refusing
 from ui_tui.document import Letterhead
 from ui_tui.document.follow_up import MOST_VISITS, follow_up_document
+from ui_tui.instructions import ENGLISH, load_language
 from ui_tui.report.visits import fetch_visits
 from ui_tui.text import as_text
 
@@ -38,23 +39,30 @@ def _letterhead(socket: Path, name: str, born: str) -> Letterhead:
 @destination_options
 @_name_option
 @_born_option
+@click.option("--language", metavar="CODE", help="Of the patient's page, as for `cards`.  [default: en]")
 @click.pass_obj
-def export(socket: Path, /, exam: str, format: str, name: str, born: str, **options: Any) -> None:
+def export(
+    socket: Path, /, exam: str, format: str, name: str, born: str, language: str | None, **options: Any
+) -> None:
     """Write an exam to a file that only you can read, to a USB stick or to a printer."""
     order = Destination(**options)
     if not order.anywhere:
         raise click.UsageError("say where it goes: --output FILE, --usb or --print")
-    if order.printed and format != "pdf":
+    if order.printed and format not in report.PRINTED_FORMATS:
         raise click.UsageError("only a PDF can be printed")
+    if language and format != "patient":
+        raise click.UsageError("only --format patient takes a --language")
     if (name or born) and format not in report.NAMED_FORMATS:
         raise click.UsageError(
-            f"only {' and '.join(report.NAMED_FORMATS)} have a place for --name and --born"
+            f"only {words.listed(list(report.NAMED_FORMATS))} have a place for --name and --born"
         )
     _check_suffix(order.output, format)
     record = ask(socket, GetExam(exam), Exam).record
     marks = "".join(f"{mark.partition(':')[0]} " for mark in words.marks(record))
     with refusing():
-        data = report.export(record, format, _letterhead(socket, name, born))
+        site = ask(socket, GetStatus(), Status).site
+        spoken = load_language(language or ENGLISH, site.instructions_dir) if format == "patient" else None
+        data = report.export(record, format, report.typed_letterhead(site, name, born), spoken)
         order.send(
             data, report.file_stem(record) + report.FORMATS[format], f"{marks}exam {record.exam} as {format}"
         )

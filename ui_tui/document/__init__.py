@@ -69,7 +69,7 @@ Block = Fact | Table | Chart
 
 
 class EarPart(Struct, frozen=True):
-    """One ear. `appendix` is what a printed page may leave to the next, and `gist` the finding in a line."""
+    """One ear. `gist` is the finding in a line. In print, `evidence` goes on the second page."""
 
     ear: Ear
     outcome: str
@@ -78,16 +78,18 @@ class EarPart(Struct, frozen=True):
     evidence: tuple[Block, ...] = ()
     appendix: tuple[Block, ...] = ()
     gist: str = ""
+    advice: tuple[Fact, ...] = ()
 
     @property
     def blocks(self) -> tuple[Block, ...]:
-        return self.finding + self.hearing + self.appendix + self.evidence
+        return self.finding + self.hearing + self.appendix + self.advice + self.evidence
 
 
 class Document(Struct, frozen=True):
     """`marks` say why it must not pass for a patient's finished exam, and `subject` names it in one line.
 
     `flags` are for a doctor, and come first. `notices` bear on the whole, and are read before the ears.
+    `guidance` says what the ears' advice and findings rest on.
     """
 
     title: str

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from dsp.stimuli import Ear
+from edgetone.advice.fitting import fitting_limit
 from edgetone.advice.referral import flags
 from edgetone.records.audiogram import Audiogram, Conduction, average
 from edgetone.records.result import (
@@ -32,7 +33,7 @@ from ui_tui.document import (
     patient_facts,
     stated,
 )
-from ui_tui.document.guidance import fitting_limit, guidance
+from ui_tui.document.guidance import advice, sources
 
 _TEN_NOTE = (
     "Levels in dB HL. Dead: the masked threshold is at least 10 dB above both the TEN "
@@ -41,6 +42,7 @@ _TEN_NOTE = (
 
 
 def exam_document(record: ExamRecord, letterhead: Letterhead = NO_LETTERHEAD) -> Document:
+    parts = tuple(_part(record, ear, result) for ear, result in words.ears(record))
     return Document(
         title="Cochlear dead-region report",
         clinic=record.clinic or letterhead.clinic,
@@ -63,19 +65,22 @@ def exam_document(record: ExamRecord, letterhead: Letterhead = NO_LETTERHEAD) ->
             *map(amendment, record.amendments),
             *(Fact("Warning", w, "warning") for w in record.warnings),
         ),
-        parts=tuple(_part(record, ear, result) for ear, result in words.ears(record)),
-        guidance=tuple(guidance(record)),
+        parts=parts,
+        guidance=sources(fact for part in parts for fact in part.advice),
         conditions=_conditions(record, letterhead),
     )
 
 
-def _flags(record: ExamRecord) -> tuple[Fact, ...]:
-    """Version 0.1.0 stored none, so those that its stored thresholds raise are given, and marked so."""
+def shown_flags(record: ExamRecord) -> tuple[Flag, ...]:
+    """Version 0.1.0 stored none, so those that its stored thresholds raise are given."""
     if record.void:
         return ()
-    if record.version != "0.1.0":
-        return tuple(map(flag_fact, record.flags))
-    return tuple(flag_fact(flag, "Raised now, from the stored result.") for flag in flags(record, {}, {}))
+    return flags(record, {}, {}) if record.version == "0.1.0" else record.flags
+
+
+def _flags(record: ExamRecord) -> tuple[Fact, ...]:
+    basis = "Raised now, from the stored result." if record.version == "0.1.0" else ""
+    return tuple(flag_fact(flag, basis) for flag in shown_flags(record))
 
 
 def flag_fact(flag: Flag, basis: str = "") -> Fact:
@@ -100,6 +105,7 @@ def _part(record: ExamRecord, ear: Ear, result: EarResult) -> EarPart:
         (*stated(*_evidence(record, result)), *_charts(ear, result)),
         (_ten_table(result.ten),) if result.ten else (),
         _gist(result),
+        () if record.void else tuple(advice(result)),
     )
 
 

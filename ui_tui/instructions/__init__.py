@@ -1,4 +1,4 @@
-"""What the patient is told before each task: one TOML file a language, named by its code.
+"""What the patient is told, before each task and on their page: one TOML file a language, named by its code.
 
 A file in the clinic's folder adds a language, or replaces the parts that it holds of a shipped one.
 """
@@ -30,6 +30,16 @@ CardName = Literal[
 ]  # fmt: skip
 
 
+PageWord = Literal[
+    "title", "about", "right", "left", "low", "high", "sounds", "alive", "dead", "unknown", "dead_high",
+    "dead_low", "dead_middle", "dead_both", "none_found", "unlikely", "not_sought", "open", "aid",
+    "aid_can", "aid_cannot", "aid_open", "next", "next_flags", "next_repeat", "next_settings",
+    "next_family", "next_talk", "flag_today", "flag_soon", "flag_worse", "flag_unlike", "flag_implant",
+    "flag_bone", "flag_gap", "flag_caution", "simulated", "void", "unfinished", "disclaimer", "letters",
+]  # fmt: skip
+_SOUNDS = 7
+
+
 class Card(Struct, frozen=True, forbid_unknown_fields=True):
     """`lines` are shown in large letters, since the hearing aids are out. `words` say the same in full."""
 
@@ -56,12 +66,24 @@ class Language(Struct, frozen=True, forbid_unknown_fields=True):
     cues: Cues
     parts: dict[CardName, Card] = msgspec.field(name="cards")
     note: str = ""
+    page: dict[PageWord, str] = {}
 
     def __post_init__(self) -> None:
         checked_text("name", self.name)
         checked_text("note", self.note, 2 * _MOST_LINE_CHARS)
         if missing := [f"[cards.{part}]" for part in get_args(CardName) if part not in self.parts]:
             raise ValueError(f"it lacks {', '.join(missing)}")
+        if self.page:
+            if missing := [word for word in get_args(PageWord) if not self.page.get(word, "").strip()]:
+                raise ValueError(f"its [page] lacks {', '.join(missing)}")
+            for word, text in self.page.items():
+                checked_text(word, text, _MOST_WORDS_CHARS)
+            if len(self.page["sounds"].split()) != _SOUNDS:
+                raise ValueError(f"its `sounds` must be {_SOUNDS}, with spaces between")
+
+    @property
+    def right_to_left(self) -> bool:
+        return any(unicodedata.bidirectional(letter) in ("R", "AL") for letter in self.cues.listen)
 
     @property
     def label(self) -> str:

@@ -1,6 +1,5 @@
 """The cards as a PDF: a page a task, with a picture that needs no words, and one on stopping the sound."""
 
-import unicodedata
 from typing import get_args
 
 from edgetone.records.result import Task
@@ -17,14 +16,13 @@ def cards_pdf(language: Language, *, lights: bool, technician: bool, keyboard: b
     cards = {t: language.cards(t, lights=lights, technician=technician, keyboard=keyboard) for t in tasks}
     sheets = {task: own[:-_SHARED_CARDS] for task, own in cards.items()}
     sheets["stop"] = cards["tones"][: -_SHARED_CARDS - 1 : -1]
-    directions = {unicodedata.bidirectional(letter) for letter in language.cues.listen}
     data = {
         "label": language.label,
         "footer": f"Edgetone: {language.label}. {DISCLAIMER}",
         "lights": lights,
         "spoken": technician,
         "labels": ("Y", "N") if keyboard else ("YES", "NO"),
-        "right_to_left": bool(directions & {"R", "AL"}),
+        "right_to_left": language.right_to_left,
         "sheets": [{"picture": picture, "cards": own} for picture, own in sheets.items()],
     }
     return typeset(SHIPPED / "cards.typ", data)

@@ -12,9 +12,18 @@ from edgetone.records.request import checked_text
 from edgetone.records.result import ExamRecord
 from firmware_app.protocol import Site
 from ui_tui.document import NO_LETTERHEAD, Letterhead
+from ui_tui.instructions import Language, load_language
 
-FORMATS = {"json": ".json", "csv": ".csv", "noah": ".xml", "fhir": ".fhir.json", "pdf": ".pdf"}
-NAMED_FORMATS = ("pdf", "fhir")
+FORMATS = {
+    "json": ".json",
+    "csv": ".csv",
+    "noah": ".xml",
+    "fhir": ".fhir.json",
+    "pdf": ".pdf",
+    "patient": ".patient.pdf",
+}
+PRINTED_FORMATS = ("pdf", "patient")
+NAMED_FORMATS = (*PRINTED_FORMATS, "fhir")
 """Those with a place for the patient's name and date of birth."""
 
 _MOST_NAME_CHARS = 100
@@ -22,7 +31,10 @@ _DATE_SPELLINGS = ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d %b %Y", "%d %B %Y", "
 _FIRST_BIRTH_YEAR = 1900
 
 
-def export(record: ExamRecord, format: str, letterhead: Letterhead = NO_LETTERHEAD) -> bytes:
+def export(
+    record: ExamRecord, format: str, letterhead: Letterhead = NO_LETTERHEAD, language: Language | None = None
+) -> bytes:
+    """`language` is that of the patient's page."""
     match format:
         case "json":
             return msgspec.json.format(msgspec.json.encode(record)) + b"\n"
@@ -43,6 +55,10 @@ def export(record: ExamRecord, format: str, letterhead: Letterhead = NO_LETTERHE
             from ui_tui.report.pdf import write_pdf
 
             return write_pdf(exam_document(record, letterhead), _typed(record))
+        case "patient":
+            from ui_tui.instructions.patient_page import patient_pdf
+
+            return patient_pdf(record, language or load_language(), letterhead)
     raise FormatError(f"there is no format {format!r}: choose from {', '.join(FORMATS)}")
 
 

@@ -14,11 +14,11 @@ from matplotlib.path import Path
 from matplotlib.ticker import NullFormatter
 
 from dsp.stimuli import Ear
+from edgetone.advice.fitting import fitting_limit
 from edgetone.records.audiogram import Audiogram, Point
 from edgetone.records.result import EarResult
 from ui_tui import words
 from ui_tui.document import Chart, answers
-from ui_tui.document.guidance import fitting_limit
 
 COLOURS: dict[Ear, str] = {"right": "#c8102e", "left": "#0b4ea2"}
 TINTS: dict[Ear, str] = {"right": "#fbeaec", "left": "#e8f0fa"}

@@ -50,7 +50,7 @@ def write_fhir(record: ExamRecord, letterhead: Letterhead = NO_LETTERHEAD) -> by
         *document.marks,
         *map(_sentence, document.flags + document.notices),
         *(
-            f"{part.ear.title()} ear: {part.outcome}. {' '.join(map(_sentence, part.finding))}"
+            f"{part.ear.title()} ear: {part.outcome}. {' '.join(map(_sentence, part.finding + part.advice))}"
             for part in document.parts
         ),
         *map(_sentence, document.guidance),

@@ -1,6 +1,6 @@
 // The printed page of a document (ui_tui/document). The right ear stands on the left, as on a clinic's form.
-// No text is ever cut, or set below 6 pt. On a full page the appendix moves to a second, then the plots of the
-// answers give way (to that page, if there is one), then the lines close up. Past that, the text runs on.
+// The first page is to act on, and the second has the evidence. No text is ever cut, or set below 6 pt: on a
+// full page the type shrinks and the lines close up. Past that, the text runs on.
 
 #let doc = json(bytes(sys.inputs.data))
 #let grey = rgb("#505050")
@@ -93,21 +93,12 @@
 #let is-plot(it) = it.type == "Chart" and it.kind not in ("audiogram", "visits")
 
 #let plots(list) = if list != () {
-  grid(columns: (1fr,) * if doc.parts.len() == 1 and list.len() == 1 { 1 } else { 2 }, gutter: 0.4em, ..list.map(chart))
+  grid(columns: (1fr,) * if doc.parts.len() == 1 { 3 } else { 2 }, gutter: 0.4em, ..list.map(chart))
 }
 
 #let blocks(list) = for it in list.filter(it => not is-plot(it)) {
   (Fact: fact, Table: titled-table, Chart: chart).at(it.type)(it)
 }
-
-// Of more than `most` plots, that of the tones in TEN tells least.
-#let plots-of(part, most) = {
-  let all = part.evidence.filter(is-plot)
-  if all.len() > most { all = all.filter(it => it.kind != "ten_answers") }
-  all.slice(0, calc.min(most, all.len()))
-}
-
-#let all-plots = calc.max(0, ..doc.parts.map(part => part.evidence.filter(is-plot).len()))
 
 #let side-by-side(..cells) = grid(columns: (1fr, 1fr), column-gutter: 16pt, ..cells)
 
@@ -142,14 +133,24 @@
   blocks(doc.notices)
 }
 
-#let appendix = if doc.parts.any(part => part.appendix != ()) {
-  side-by-side(..doc.parts.map(part => if part.appendix != () { par(ear-name(part)) + blocks(part.appendix) }))
+#let for-each-ear(show-part) = if doc.parts.len() == 1 { show-part(doc.parts.first()) } else {
+  side-by-side(..doc.parts.map(show-part))
 }
 
+#let advice(part) = if part.advice != () {
+  block(width: 100%, stroke: (left: 2.5pt + rgb(part.colour)), inset: (left: 0.8em, y: 0.2em), {
+    par(strong[For the fitting])
+    blocks(part.advice)
+  })
+}
+
+// A reason to doubt the answers stays beside the finding.
+#let doubts(part) = blocks(part.evidence.filter(it => it.type == "Fact" and it.tone == "warning"))
+
 // On a tight page the audiogram's facts stand beside it.
-#let hearing(part) = context {
+#let hearing(part, tight) = context {
   let first = part.hearing.at(0, default: (type: none))
-  if text.size != tight-size or first.type != "Chart" or first.figures == none { return blocks(part.hearing) }
+  if not tight or first.type != "Chart" or first.figures == none { return blocks(part.hearing) }
   grid(
     columns: (150pt, 1fr),
     gutter: 0.4em,
@@ -158,27 +159,26 @@
   )
 }
 
-#let body(with-appendix, most) = {
-  let evidence(part) = blocks(part.evidence) + plots(plots-of(part, most))
+#let has-evidence = doc.parts.any(part => part.evidence != () or part.advice != ())
+
+#let basis = {
+  if doc.guidance != () { rule + blocks(doc.guidance) }
+  rule
+  par(smaller(0.85, doc.conditions.map(it => strong(it.label + ": ") + it.text).join([. #h(0.4em)])))
+}
+
+#let first-page(tight) = {
   masthead
   if doc.parts.len() == 1 {
     let (part,) = doc.parts
-    side-by-side(grid(columns: 1fr, finding(part)) + evidence(part), hearing(part))
+    side-by-side(grid(columns: 1fr, finding(part)) + doubts(part) + advice(part), hearing(part, tight) + blocks(part.appendix))
   } else {
     side-by-side(..doc.parts.map(finding))
-    side-by-side(..doc.parts.map(hearing))
+    side-by-side(..doc.parts.map(part => doubts(part) + hearing(part, tight)))
+    side-by-side(..doc.parts.map(part => blocks(part.appendix)))
+    side-by-side(..doc.parts.map(advice))
   }
-  if doc.guidance != () { rule + blocks(doc.guidance) }
-  if with-appendix and appendix != none { rule + appendix }
-  if doc.parts.len() > 1 and doc.parts.any(part => part.evidence != ()) {
-    rule
-    smaller(0.92, side-by-side(..doc.parts.map(evidence)))
-  }
-  if most < all-plots and appendix == none {
-    par(small[Not every plot of the answers fits on this page. The console shows them all.])
-  }
-  rule
-  par(smaller(0.85, doc.conditions.map(it => strong(it.label + ": ") + it.text).join([. #h(0.4em)])))
+  if not has-evidence { basis }
 }
 
 #let notes = block(height: 1fr, width: 100%, spacing: 0pt, layout(room => if room.height > 90pt {
@@ -199,27 +199,23 @@
 
 #context {
   let (width, height) = (page.width - 68pt, page.height - 74pt - 30pt)
-  let fits(size, ..layout) = measure(block(width: width, text(size, body(..layout)))).height <= height
-  // Each is whether the first page holds the appendix, and how many plots of an ear.
-  let layouts = if appendix == none {
-    (all-plots, 2, 0).filter(most => most <= all-plots).dedup().map(most => (true, most))
-  } else { ((true, all-plots), (false, all-plots), (false, 0)) }
-  let (whole, most) = (..layouts.slice(0, -1).filter(it => fits(sizes.last(), ..it)), layouts.last()).first()
-  let size = sizes.find(size => fits(size, whole, most))
-  if size != none { text(size, body(whole, most)) } else {
+  let fits((size, tight)) = measure(block(width: width, text(size, first-page(tight)))).height <= height
+  let found = (false, true).map(tight => sizes.map(size => (size, tight))).join().find(fits)
+  if found != none { text(found.first(), first-page(found.last())) } else {
     set text(tight-size, tracking: -0.12pt)
     set par(leading: 0.36em, spacing: 0.45em)
     set block(spacing: 0.45em)
-    body(whole, most)
+    first-page(true)
   }
   notes
   signature
-  if not whole {
+  if has-evidence {
     pagebreak()
-    masthead + rule + appendix
-    if most < all-plots {
-      rule
-      side-by-side(..doc.parts.map(part => par(ear-name(part)) + plots(plots-of(part, all-plots))))
-    }
+    text(15pt, strong[The evidence])
+    line(length: 100%)
+    side-by-side(blocks(doc.patient), blocks(doc.occasion))
+    rule
+    for-each-ear(part => par(ear-name(part)) + blocks(part.evidence) + plots(part.evidence.filter(is-plot)))
+    basis
   }
 }

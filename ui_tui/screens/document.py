@@ -162,6 +162,6 @@ def _findings(document: Document, roomy: bool) -> Text:
             for b in part.evidence
             if isinstance(b, Fact) and (b.tone != "plain" or b.label == "Reliability")
         ]
-        paragraphs += [*_paragraphs((*part.finding, *doubts, *facts, *part.appendix)), Text()]
+        paragraphs += [*_paragraphs((*part.finding, *doubts, *part.advice, *facts, *part.appendix)), Text()]
     paragraphs += _paragraphs(document.guidance + document.occasion)
     return Text("\n\n").join(filter(None, paragraphs)) if roomy else Text("\n").join(paragraphs)

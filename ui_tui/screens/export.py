@@ -10,16 +10,26 @@ from textual.app import ComposeResult
 from edgetone.files import FormatError
 from edgetone.records.result import ExamRecord
 from ui_tui.document import Letterhead
+from ui_tui.instructions import catalogue
 from ui_tui.link import off_loop
-from ui_tui.report import FORMATS, NAMED_FORMATS, deliver, export, file_stem, typed_letterhead
+from ui_tui.report import (
+    FORMATS,
+    NAMED_FORMATS,
+    PRINTED_FORMATS,
+    deliver,
+    export,
+    file_stem,
+    typed_letterhead,
+)
 from ui_tui.screens.files import typed_path
 from ui_tui.screens.page import Dialog, job
 from ui_tui.screens.questions import Confirm
-from ui_tui.widgets.fields import Field, FormButton, Options, row
+from ui_tui.widgets.fields import Field, FormButton, Options, Wheel, row
 from ui_tui.widgets.panel import Words
 
 _FORMATS = {
     "pdf": ("PDF", "The report for the patient's file."),
+    "patient": ("Patient", "A page for the patient and their family."),
     "noah": ("Noah", "The audiogram, as XML for Noah."),
     "fhir": ("FHIR", "An R4 bundle for a health record."),
     "csv": ("CSV", "Every trial, for a spreadsheet."),
@@ -55,11 +65,15 @@ class SendDialog(Dialog[str]):
     def content(self) -> ComposeResult:
         yield row("Format", self._format)
         yield row("", self._about)
+        yield from self.more_rows()
         yield from self._private
         yield row("Send to", self._place).add_class("apart")
         yield self._folder_row
         yield self._file_row
         yield row("", FormButton("Send")).add_class("apart")
+
+    def more_rows(self) -> ComposeResult:
+        yield from ()
 
     def on_options_turned(self) -> None:
         name, format = self._file.value, self._format.value
@@ -77,7 +91,7 @@ class SendDialog(Dialog[str]):
         typed = (self._person.value, self._born.value) if format in NAMED_FORMATS else ()
         write = partial(self._write, format, typed_letterhead(self.status.site, *typed))
         if place == "printer":
-            if format != "pdf":
+            if format not in PRINTED_FORMATS:
                 raise FormatError("only a PDF can be printed.")
             self.say("Printing...")
             self.close(await off_loop(lambda: deliver.to_printer(write())))
@@ -103,10 +117,23 @@ class SendDialog(Dialog[str]):
 
 class ExportDialog(SendDialog):
     def __init__(self, record: ExamRecord) -> None:
-        super().__init__(
-            f"Export exam {record.exam}", file_stem(record), list(_FORMATS), partial(export, record)
-        )
+        super().__init__(f"Export exam {record.exam}", file_stem(record), list(_FORMATS), self._exported)
         self._record = record
+        self._languages = catalogue(self.status.site.instructions_dir).languages
+        self._language = Wheel({code: each.label for code, each in self._languages.items()}, id="language")
+        if (code := self.console.languages.get(record.exam)) in self._languages:
+            self._language.value = code
+        self._language_row = row("Language", self._language)
+        self._language_row.display = False
+
+    def more_rows(self) -> ComposeResult:
+        yield self._language_row
+
+    def on_options_turned(self) -> None:
+        self._language_row.display = self._format.value == "patient"
+
+    def _exported(self, format: str, letterhead: Letterhead) -> bytes:
+        return export(self._record, format, letterhead, self._languages[self._language.value])
 
     @property
     def simulated(self) -> bool:

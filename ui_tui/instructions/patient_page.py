@@ -1,0 +1,128 @@
+"""An exam's result for the patient and their family, as a PDF in large type and their own language."""
+
+import math
+from collections.abc import Iterator
+
+from edgetone.advice.cautions import distrusted
+from edgetone.files import FormatError
+from edgetone.records.audiogram import NORMAL_DB_HL
+from edgetone.records.result import DEAD_OUTCOMES, EarResult, ExamRecord, Flag
+from ui_tui import words
+from ui_tui.document import Letterhead
+from ui_tui.document.exam import shown_flags
+from ui_tui.instructions import SHIPPED, Language, PageWord
+from ui_tui.report.typeset import typeset
+
+_MAP_HZ = (250, 8000)
+_SOUNDS_HZ = (290, 430, 850, 2100, 3300, 5000, 6800)
+"""Roughly where the sounds of a language's `sounds` are told from others: m, oo, ah, ee, sh, f and s."""
+
+_FLAGS: dict[str, PageWord] = {
+    "reported_sudden": "flag_today",
+    "reported_earlier": "flag_soon",
+    "reported_rapid": "flag_soon",
+    "sudden_loss": "flag_worse",
+    "asymmetry": "flag_unlike",
+    "implant_referral": "flag_implant",
+    "bone_not_tested": "flag_bone",
+}
+"""By a flag's criterion, or else its code."""
+
+
+def patient_pdf(record: ExamRecord, language: Language, letterhead: Letterhead) -> bytes:
+    if not (say := language.page):
+        raise FormatError(
+            f"{language.name} has no words for the patient's page: add [page] to its file, as "
+            "`edgetone cards --source` shows it"
+        )
+    ears = [] if record.void else words.ears(record)
+    findings = [_finding(record, result) for _, result in ears]
+    marks: dict[PageWord, bool] = {
+        "void": record.void,
+        "simulated": record.simulated,
+        "unfinished": record.state != "finished",
+    }
+    data = {
+        "say": say,
+        "who": [text for text in (letterhead.name, letterhead.born, record.patient) if text],
+        "occasion": [
+            text for text in (record.clinic or letterhead.clinic, words.day(record.started_at)) if text
+        ],
+        "note": language.label,
+        "right_to_left": language.right_to_left,
+        "marks": [say[word] for word, holds in marks.items() if holds],
+        "flags": [say[word] for word in dict.fromkeys(_warnings(record))],
+        "ears": [
+            {"name": say[ear], "finding": say[finding], **_picture(result, finding, say["sounds"].split())}
+            for (ear, result), finding in zip(ears, findings, strict=True)
+        ],
+        "aid": [say[word] for word in _about_aids(record, findings)],
+        "next": [say[word] for word in _next_steps(record, findings)],
+    }
+    return typeset(SHIPPED / "patient_page.typ", data)
+
+
+def _warnings(record: ExamRecord) -> Iterator[PageWord]:
+    yield from map(_flag_word, shown_flags(record))
+    if not record.void and any(result.air_bone_gap for result in record.ears.values()):
+        yield "flag_gap"
+    if not record.void and record.cautions:
+        yield "flag_caution"
+
+
+def _flag_word(flag: Flag) -> PageWord:
+    return _FLAGS.get(flag.criterion) or _FLAGS[flag.code]
+
+
+def _finding(record: ExamRecord, result: EarResult) -> PageWord:
+    if result.outcome in DEAD_OUTCOMES and result.regions:
+        lowest, highest = result.regions[0], result.regions[-1]
+        if len(result.regions) > 1:
+            return "dead_both"
+        return "dead_low" if not lowest.start else "dead_middle" if highest.end else "dead_high"
+    if result.outcome == "no_dead_region_found" and not distrusted(result):
+        return "none_found"
+    if result.outcome == "not_indicated" and not distrusted(result):
+        return "unlikely"
+    return "not_sought" if result.outcome is None and record.state == "finished" else "open"
+
+
+def _picture(result: EarResult, finding: PageWord, sounds: list[str]) -> dict[str, object]:
+    """Places run from 0 to 1. A dead stretch is drawn only where the finding names one."""
+
+    def place(freq_hz: float) -> float:
+        return min(max(math.log(freq_hz / _MAP_HZ[0]) / math.log(_MAP_HZ[1] / _MAP_HZ[0]), 0), 1)
+
+    stretches = [
+        (
+            place(each.low_hz),
+            place(each.high_hz),
+            each.state if each.state != "dead" or is_dead else "unknown",
+        )
+        for is_dead in [finding.startswith("dead")]
+        for each in result.map
+    ]
+    placed = [(place(freq_hz), sound) for freq_hz, sound in zip(_SOUNDS_HZ, sounds, strict=True)]
+    return {"stretches": stretches, "sounds": placed}
+
+
+def _about_aids(record: ExamRecord, findings: list[PageWord]) -> Iterator[PageWord]:
+    points = [point for result in record.ears.values() for point in result.audiogram]
+    if findings and any(point.bounds_db_hl[0] > NORMAL_DB_HL for point in points):
+        yield "aid_can"
+    if any(finding.startswith("dead") for finding in findings):
+        yield "aid_cannot"
+    if "open" in findings:
+        yield "aid_open"
+
+
+def _next_steps(record: ExamRecord, findings: list[PageWord]) -> Iterator[PageWord]:
+    if any(word not in ("flag_implant", "flag_caution") for word in _warnings(record)):
+        yield "next_flags"
+    if "open" in findings:
+        yield "next_repeat"
+    if any(finding.startswith("dead") for finding in findings):
+        yield "next_settings"
+        yield "next_family"
+    elif findings:
+        yield "next_talk"
