@@ -21,7 +21,7 @@ def threshold_of_a_longer_tone(channel, lowest_db_spl):
     )
 
 
-@pytest.mark.parametrize(("cf_hz", "loss_db"), [(500, 40), (4000, 70)])
+@pytest.mark.parametrize(("cf_hz", "loss_db"), [(500, 40), (4000, 70), (250, 75)])
 @needs_nerve
 def test_the_fit_shifts_the_threshold_by_the_loss(cf_hz, loss_db):
     channel = fit_channel(cf_hz, loss_db)
@@ -33,9 +33,8 @@ def test_the_fit_shifts_the_threshold_by_the_loss(cf_hz, loss_db):
 
 @needs_nerve
 def test_losses_beyond_the_model_are_named():
-    ear = (fit_channel(250, 100), fit_channel(500, -10), fit_channel(1000, -2), fit_channel(8000, None))
-    too_much, too_little, silent = fit_notes(ear)
-    assert "250 Hz" in too_much
+    ear = (fit_channel(500, -10), fit_channel(1000, -2), fit_channel(8000, None))
+    too_little, silent = fit_notes(ear)
     assert "500 Hz (0 dB for -10)" in too_little
     assert "1000" not in too_little
     assert "8000 Hz are silent" in silent

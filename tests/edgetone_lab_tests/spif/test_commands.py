@@ -8,8 +8,8 @@ import sys
 import pytest
 from click.testing import CliRunner
 
-from edgetone_lab.spif import validation
-from edgetone_lab.spif.commands import spif, spif_bench, spif_fitting, spif_validate
+from edgetone_lab.spif import people, validation
+from edgetone_lab.spif.commands import spif, spif_bench, spif_fitting, spif_people, spif_validate
 
 from .material import needs_nerve, record
 
@@ -102,7 +102,8 @@ def test_gain_above_the_edge_helps_only_the_ear_that_is_alive_there(options, tmp
     assert alive["NAL-RP"] > alive["1.4 x edge"] + 0.05
     figure = (tmp_path / "fitting.svg").read_text()
     assert "SIMULATED exam 12" in figure
-    assert "PRT assumption" in figure
+    assert "no ground for a fitting" in figure
+    assert {row["percent_correct"] for ear in comparison["model_ears"] for row in ear["fittings"]} == {None}
     assert "P-104" not in figure
 
 
@@ -141,6 +142,56 @@ def test_an_ear_without_an_edge_is_compared_unaided_and_aided(options):
 
 
 @needs_nerve
+def test_without_a_prt_the_threshold_is_predicted_and_a_loss_a_noise_and_an_aid_move_it(options):
+    def threshold(more=""):
+        return json.loads(run(spif, f"{more} --json", options))["threshold_db_spl"]
+
+    impaired = "--audiogram ears.csv --ear right"
+    assert threshold() == 15
+    assert threshold(impaired) - 15 == pytest.approx(40, abs=6)  # the mean loss from 500 to 2000 Hz
+    assert 45 < threshold("--noise 65") < 65
+    assert 8 < threshold(impaired) - threshold(f"{impaired} --fitting nal-rp") < 22  # its gains
+    assert threshold("--edge 400") is None
+    assert "no ground for a fitting" in run(spif, "", options)
+
+
+@needs_nerve
+def test_no_percentage_passes_what_people_get_from_the_living_band(options):
+    curve = json.loads(run(spif, "--prt 15 --levels 65 --edge 1000 --json", options))
+    # A third of the band importance lies below 1 kHz, and 1 - 0.015 ** (1 / 3) is 75%.
+    assert curve["percent_correct"] == [curve["most_percent"]] == [pytest.approx(75, abs=3)]
+
+
+@needs_nerve
+def test_an_aids_own_table_is_compared_in_noise(options, tmp_path):
+    (tmp_path / "own.csv").write_text("input,500,1000,4000\n50,18,28,30\n80,6,14,16\n")
+    line = "alive.json --aid own.csv --compression 2 --lowering 1500,2 --level 50 --noise 35 --json"
+    (ear,) = json.loads(run(spif_fitting, line, options))["model_ears"]
+    scores = {row["fitting"]: row["score"] for row in ear["fittings"]}
+    assert list(scores) == [
+        "Unaided",
+        "NAL-RP",
+        "NAL-RP, 2:1",
+        "NAL-RP, lowered",
+        "Aid 1: own",
+        "Aid 1: own, lowered",
+    ]
+    assert scores["Unaided"] < scores["NAL-RP"] < scores["NAL-RP, 2:1"]
+    assert scores["Aid 1: own, lowered"] < scores["Aid 1: own"]
+
+
+@needs_nerve
+def test_people_are_compared_by_their_shift(options, tmp_path, monkeypatch):
+    monkeypatch.setattr(people, "CUTOFFS_HZ", [1600])
+    (tmp_path / "people.csv").write_text("who;500;1000;2000;Quiet_dB_SPL;noise_db_spl\n1;0;0;0;21;56,5\n")
+    held = json.loads(run(spif_people, "--thresholds people.csv --json", options))
+    quiet = held["shifts"]["quiet"]
+    assert (quiet["measured"], quiet["predicted"], quiet["mean_error_db"]) == ([2], [0], -2)
+    assert held["shifts"]["noise"]["rule_of_thumb_rms_error_db"] == 0
+    assert [each["share"] for each in held["filtered"]] == pytest.approx([0.5, 0.5], abs=0.2)
+
+
+@needs_nerve
 def test_the_validation_writes_its_data_and_figures(options, tmp_path, monkeypatch):
     monkeypatch.setattr(validation, "LEVELS_DB_SPL", {"normal": [15], "unaided": [42], "aided": [42]})
     monkeypatch.setattr(validation, "STEP_LEVELS_DB_SPL", [15])
@@ -171,6 +222,11 @@ def test_the_validation_writes_its_data_and_figures(options, tmp_path, monkeypat
         (spif, "--prt 15 --levels 20 --audiogram ears.csv", "--ear right or --ear left"),
         (spif, "--prt 15 --levels 20 --audiogram alive.json --ear left", "no left ear"),
         (spif, "--prt 15 --levels 20 --audiogram ears.csv --ear left --lists 1", "no response at any"),
+        (spif, "--prt 15", "add --levels"),
+        (spif, "--scoring paper", "add --prt"),
+        (spif, "--lowering 1500", "as in 1500,2.5"),
+        (spif, "--compression 2", "add --fitting or --aid"),
+        (spif, "--aid ears.csv", "give its input level"),
         (spif_fitting, "ears.csv", "edgetone export EXAM --format json"),
         (spif_fitting, "alive.json --ear left", "Use --ear right"),
     ],

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from edgetone_lab.spif import bench, nerve
-from edgetone_lab.spif.cochlea import Channel
+from edgetone_lab.spif.aid import UNAIDED, Aid
+from edgetone_lab.spif.cochlea import Channel, fit_channel
 from edgetone_lab.spif.nal_rp import NO_GAIN
 from edgetone_lab.spif.neurogram import (
     FIBRES,
-    at_eardrum,
     binned_rate,
     fibre_rates,
     frames_within,
@@ -14,6 +14,7 @@ from edgetone_lab.spif.neurogram import (
     spike_counts,
 )
 from edgetone_lab.spif.speech import cut_word
+from edgetone_lab.spif.stimulus import at_eardrum
 
 from .material import needs_nerve, short_word
 
@@ -60,6 +61,17 @@ def test_the_short_cut_for_silence_is_exact():
     assert np.array_equal(fibre_rates(np.zeros(5000), (Channel(1000, 0.2, 0.3),))[0], in_full)
 
 
+@pytest.mark.parametrize(("cf_hz", "freq_hz"), [(500, 500), (4000, 2800), (7000, 7000)])
+@needs_nerve
+def test_a_channel_that_is_skipped_would_have_stayed_at_rest(cf_hz, freq_hz):
+    channel = fit_channel(cf_hz, 60)
+    sound_pa = tone(freq_hz, 44.5)
+    in_full = binned_rate(nerve.hair_cell(sound_pa, cf_hz, channel.cohc, channel.cihc), cf_hz, "hsr")
+    skipped = fibre_rates(sound_pa, (channel,))
+    assert np.array_equal(skipped, fibre_rates(0 * sound_pa, (channel,)))
+    assert skipped[0, 2].mean() == pytest.approx(in_full.mean(), abs=1)
+
+
 @needs_nerve
 def test_the_hair_cell_need_not_hear_the_silence_around_a_word():
     alone = nerve.hair_cell(tone(1000, 70), 1000)
@@ -75,7 +87,7 @@ def test_a_strided_array_gives_the_same_response_as_its_copy():
 
 @needs_nerve
 def test_the_fast_route_agrees_with_fifty_full_fibres_about_as_well_as_another_seed():
-    pressure_pa = np.pad(at_eardrum(short_word(), 65, NO_GAIN), 3000)
+    pressure_pa = np.pad(at_eardrum(short_word(), 65, UNAIDED), 3000)
     rng = np.random.default_rng(0)
     standard, again, fast = (
         route(pressure_pa, (600, 2500), rng).ravel() for route in (bench.plain, bench.plain, bench.fast)
@@ -121,6 +133,6 @@ def test_spikes_fall_only_where_there_is_a_rate():
 def test_a_tone_at_60_db_gets_the_aids_gain_and_the_outer_ears(rate_hz, freq_hz, aid_db, eardrum_db_spl):
     tone = 0.3 * np.sin(2 * np.pi * freq_hz * np.arange(rate_hz) / rate_hz)
     word = cut_word("tone", "abc", [(0.2, 0.3), (0.3, 0.4), (0.4, 0.5)], tone, rate_hz)
-    pressure_pa = at_eardrum(word, 60, aid_db)
+    pressure_pa = at_eardrum(word, 60, Aid.linear(aid_db))
     assert len(pressure_pa) == 32_000
     assert 20 * np.log10(pressure_pa[6000:26_000].std() / 20e-6) == pytest.approx(eardrum_db_spl, abs=0.1)

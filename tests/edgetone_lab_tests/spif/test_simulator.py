@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 from edgetone_lab.spif import SpifError
+from edgetone_lab.spif.aid import Aid
 from edgetone_lab.spif.cochlea import Channel
 from edgetone_lab.spif.simulator import NeurogramJob, Simulator
+from edgetone_lab.spif.stimulus import Noise
 
 from .material import needs_nerve, short_word
 
@@ -57,7 +59,9 @@ def test_a_damaged_entry_is_computed_again(tmp_path, kept_bytes):
         {"seed": 1},
         {"level_db_spl": 0},
         {"level_db_spl": None},
-        {"aid_db": {1000: 10.0}},
+        {"aid": Aid.linear({1000: 10.0})},
+        {"calibrated": True},
+        {"noise": Noise.shaped_like([short_word()], 50, 0)},
         {"cochlea": (Channel(500, cohc=0.5), Channel(2000))},
         {"cochlea": (Channel(500), Channel(2000, silent=True))},
         {"word": replace(short_word(1), name="word0")},

@@ -11,13 +11,12 @@ from msgspec import Struct
 
 from dsp.scales import Floats
 from edgetone_lab.spif import nerve, require
+from edgetone_lab.spif.aid import UNAIDED
 from edgetone_lab.spif.cochlea import CFS_HZ, Channel
-from edgetone_lab.spif.nal_rp import NO_GAIN
 from edgetone_lab.spif.nerve import FibreClass
 from edgetone_lab.spif.neurogram import (
     BIN_S,
     FIBRES,
-    at_eardrum,
     binned_rate,
     fibre_rates,
     smooth,
@@ -27,6 +26,7 @@ from edgetone_lab.spif.neurogram import (
 from edgetone_lab.spif.scoring import REFERENCE_DB_SPL, nsim
 from edgetone_lab.spif.simulator import PRESENTATIONS
 from edgetone_lab.spif.speech import Word
+from edgetone_lab.spif.stimulus import at_eardrum
 
 _SPONTANEOUS_RATES: dict[FibreClass, float] = {"lsr": 0.1, "msr": 4.0, "hsr": 100.0}  # as in pyzbc2014
 _EVERY_FIBRE = [fibre for fibre, count in FIBRES.items() for _ in range(count)]
@@ -101,7 +101,7 @@ def bruce(pressure_pa: Floats, cfs_hz: Sequence[float], rng: np.random.Generator
 
 def benchmark(word: Word, seed: int) -> Benchmark:
     require("brucezilany", "bench")
-    pressure_pa = at_eardrum(word, REFERENCE_DB_SPL, NO_GAIN)
+    pressure_pa = at_eardrum(word, REFERENCE_DB_SPL, UNAIDED)
     rng = np.random.default_rng(seed)
     standard = plain(pressure_pa, CFS_HZ, rng)
     routes: dict[str, Callable[[Floats, Sequence[float], np.random.Generator], Floats]] = {

@@ -2,7 +2,8 @@
 
 A channel's threshold is the level at which a tone at its characteristic frequency (CF) lifts a
 high-spontaneous fibre by 10 spikes/s. Two thirds of a loss go to the outer hair cells, as far as they can
-supply it, and the rest to the inner ones.
+supply it, and the rest to the inner ones. Loud sounds bypass those, so that the model can lose only some
+50 dB at low frequencies. What is left of a loss weakens the channel's input.
 """
 
 import math
@@ -29,7 +30,7 @@ _OUTER_SHARE = 2 / 3
 _TONE_S = 0.05
 _RAMP_S = 0.0025
 _SEARCH_DB_SPL = (-20.0, 140.0)
-_LEAST_HEALTH = 1e-5
+_LEAST_OUTER_HEALTH, _LEAST_INNER_HEALTH = 1e-5, 0.025
 
 
 class Channel(Struct, frozen=True):
@@ -45,6 +46,7 @@ class Channel(Struct, frozen=True):
     wanted_loss_db: float = 0.0
     model_loss_db: float = 0.0
     silent: bool = False
+    weakened_db: float = 0.0
 
     @property
     def missed(self) -> bool:
@@ -169,17 +171,19 @@ def fit_channel(cf_hz: float, loss_db: float | None) -> Channel:
         return Channel(cf_hz, wanted_loss_db=loss_db)
     normal_db_spl = threshold_db_spl(cf_hz, 1.0, 1.0)
     outer_db_spl = normal_db_spl + _OUTER_SHARE * loss_db
-    cohc = _health(lambda health: _excess_rate(cf_hz, outer_db_spl, health, 1.0))
-    cihc = _health(lambda health: _excess_rate(cf_hz, normal_db_spl + loss_db, cohc, health))
+    cohc = _health(lambda health: _excess_rate(cf_hz, outer_db_spl, health, 1.0), _LEAST_OUTER_HEALTH)
+    cihc = _health(
+        lambda health: _excess_rate(cf_hz, normal_db_spl + loss_db, cohc, health), _LEAST_INNER_HEALTH
+    )
+    cihc = max(cihc, _LEAST_INNER_HEALTH)
     model_loss_db = threshold_db_spl(cf_hz, cohc, cihc) - normal_db_spl
-    return Channel(cf_hz, cohc, cihc, loss_db, round(model_loss_db, 1))
+    weakened_db = round(max(loss_db - model_loss_db, 0), 1) if cihc == _LEAST_INNER_HEALTH else 0.0
+    return Channel(cf_hz, cohc, cihc, loss_db, round(model_loss_db + weakened_db, 1), weakened_db=weakened_db)
 
 
 def fit_notes(cochlea: Channels) -> list[str]:
     """Names the channels in which the model ear is not the audiogram's."""
     notes = []
-    if too_good := [c for c in cochlea if c.missed and c.model_loss_db < c.wanted_loss_db]:
-        notes.append(f"The model cannot lose as much hearing as the audiogram at {_misses(too_good)}.")
     if too_poor := [c for c in cochlea if c.missed and c.model_loss_db > c.wanted_loss_db]:
         notes.append(f"The model cannot hear as well as the audiogram at {_misses(too_poor)}.")
     if silent := [f"{c.cf_hz:.0f}" for c in cochlea if c.silent]:
@@ -209,13 +213,13 @@ def _misses(channels: Iterable[Channel]) -> str:
     )
 
 
-def _health(excess_rate: Callable[[float], float]) -> float:
-    """The health at which the tone just meets the criterion, or the nearer end of the range."""
+def _health(excess_rate: Callable[[float], float], least: float) -> float:
+    """The health at which the tone just meets the criterion, or 0 if even the `least` would."""
     if excess_rate(1.0) <= 0:
         return 1.0
-    if excess_rate(_LEAST_HEALTH) >= 0:
+    if excess_rate(least) >= 0:
         return 0.0
-    log_health = brentq(lambda x: excess_rate(math.exp(x)), math.log(_LEAST_HEALTH), 0.0, xtol=0.003)
+    log_health = brentq(lambda x: excess_rate(math.exp(x)), math.log(least), 0.0, xtol=0.003)
     return float(f"{math.exp(log_health):.4g}")
 
 

@@ -1,156 +1,47 @@
 """The speech tests' commands. Importing this module is cheap: each command imports what it needs."""
 
-import math
-import os
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 import msgspec
+from msgspec.structs import asdict
 
-from dsp.stimuli import EARS, Ear
-from edgetone.files import FormatError, read_audiogram, read_text
+from dsp.stimuli import Ear
+from edgetone.files import read_text
+from edgetone.files.text import printable
 from edgetone.records.audiogram import Audiogram
 from edgetone.records.result import EarResult, ExamRecord
-from edgetone_lab.spif import SpifError, require
+from edgetone_lab.spif.options import (
+    FOLDER,
+    LEVEL,
+    Number,
+    RunOptions,
+    aid_options,
+    ear_option,
+    figure_option,
+    json_option,
+    noise_option,
+    numbers,
+    refusals,
+    run_options,
+    scoring_option,
+    seed_option,
+)
+from ui_tui.commands.exam_options import choose_option, mapping_option
+from ui_tui.mappings import read_mapped
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from edgetone_lab.spif.curve import Material
-    from edgetone_lab.spif.simulator import Simulator
+    from edgetone_lab.spif.aid import Aid, Lowering
 
-MAX_VALUES = 50
-MAX_WORKERS = 256
-FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
+MAX_AIDS = 20
 
-_Command = TypeVar("_Command", bound=Callable[..., None])
 _Result = TypeVar("_Result")
-
-
-class Number(click.FloatRange):
-    """Unlike its parent, this refuses `nan`."""
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        number: float = super().convert(value, param, ctx)
-        if math.isnan(number):
-            self.fail(f"{value!r} is not a number.", param, ctx)
-        return number
-
-
-def _numbers(each: Number) -> Callable[[click.Context, click.Parameter, str], list[float]]:
-    def parse(ctx: click.Context, param: click.Parameter, text: str) -> list[float]:
-        items = text.replace(",", " ").split()
-        if not 1 <= len(items) <= MAX_VALUES:
-            raise click.BadParameter(f"give 1 to {MAX_VALUES} numbers, with commas between.")
-        return [each.convert(item, param, ctx) for item in items]
-
-    return parse
-
-
-def _figure_path(ctx: click.Context, param: click.Parameter, path: Path | None) -> Path | None:
-    """Checked before the run, which may be long."""
-    if path and path.suffix.lower() not in FIGURE_SUFFIXES:
-        raise click.BadParameter(f"the name must end in {', '.join(FIGURE_SUFFIXES)}.")
-    if path and not path.parent.is_dir():
-        raise click.BadParameter(f"there is no folder {path.parent}.")
-    return path
-
-
-def _default_cache() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "edgetone", "spif")
-
-
-_LEVEL = Number(-20, 120)
-_FOLDER = click.Path(file_okay=False, path_type=Path)
-_ear = click.option(
-    "--ear", type=click.Choice(EARS, case_sensitive=False), help="Needed if the file has two."
-)
-_seed = click.option(
-    "--seed", type=click.IntRange(0, 2**63 - 1), metavar="N", default=0, help="Of the spike trains."
-)
-_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
-_figure = click.option(
-    "--figure",
-    type=click.Path(dir_okay=False, path_type=Path),
-    callback=_figure_path,
-    help="Draw the result into this PNG, SVG or PDF file.",
-)
-_scoring = click.option(
-    "--scoring",
-    type=click.Choice(["corrected", "paper"], case_sensitive=False),
-    default="corrected",
-    show_default=True,
-    help="With the paper's, pure silence gets about half the phonemes right.",
-)
-
-
-def _run_options(command: _Command) -> _Command:
-    """Adds the fields of `_RunOptions`, and `as_json`."""
-    for option in (
-        _json,
-        click.option(
-            "--workers", type=click.IntRange(1, MAX_WORKERS), metavar="N", help="Default: one a core."
-        ),
-        click.option(
-            "--cache", type=_FOLDER, default=_default_cache, help="Default: ~/.cache/edgetone/spif."
-        ),
-        click.option("--speech", type=_FOLDER, help="Your own labelled recordings, in place of flite."),
-        _seed,
-        click.option(
-            "--lists",
-            type=click.IntRange(1),
-            metavar="N",
-            help="Word lists in each set. Default: 10 for the threshold, and 5 to score.",
-        ),
-    ):
-        command = option(command)
-    return command
-
-
-@dataclass(frozen=True)
-class _RunOptions:
-    lists: int | None
-    seed: int
-    speech: Path | None
-    cache: Path
-    workers: int | None
-
-    @contextmanager
-    def started(self) -> Iterator[tuple["Simulator", "Material"]]:
-        """Ends by saying what the run cost, on standard error."""
-        from edgetone_lab.spif.curve import choose_material
-        from edgetone_lab.spif.recordings import Recordings
-        from edgetone_lab.spif.simulator import Simulator
-        from edgetone_lab.spif.speech import FliteSpeech
-
-        start_s = time.perf_counter()
-        with _refusals():
-            require("pyzbc2014")
-            material = choose_material(Recordings(self.speech) if self.speech else FliteSpeech(), self.lists)
-            simulator = Simulator(self.cache, self.workers or os.cpu_count() or 1)
-            try:
-                yield simulator, material
-            except KeyboardInterrupt:
-                click.echo("\nThe same command goes on from here: finished work is in the cache.", err=True)
-                raise
-        cost = simulator.cost
-        work = "all from the cache"
-        if cost.computed:
-            work = f"{cost.computed} new results in {cost.cpu_s:.0f} CPU s, at {cost.peak_mb:.0f} MB a worker"
-        click.echo(f"Took {time.perf_counter() - start_s:.0f} s: {work}.", err=True)
-
-
-@contextmanager
-def _refusals() -> Iterator[None]:
-    try:
-        yield
-    except (SpifError, FormatError) as error:
-        raise click.ClickException(str(error)) from error
+_FILE = click.Path(path_type=Path, readable=False)
 
 
 @contextmanager
@@ -174,9 +65,11 @@ def _show(result: _Result, describe: Callable[[_Result], str], as_json: bool) ->
     click.echo(_encode(result) if as_json else describe(result))
 
 
-def _read_audiogram(path: Path, ear: Ear | None, choose: str | None) -> tuple[Ear, Audiogram]:
-    with _refusals():
-        audiograms = read_audiogram(path, choose, patient=None).air
+def _read_audiogram(
+    path: Path, ear: Ear | None, choose: str | None, mapping: Path | None
+) -> tuple[Ear, Audiogram]:
+    with refusals():
+        audiograms = read_mapped(path, choose, None, mapping).air
     if ear is None and len(audiograms) > 1:
         raise click.ClickException("The file has two ears. Choose one with --ear right or --ear left.")
     ear = ear or next(iter(audiograms))
@@ -186,7 +79,7 @@ def _read_audiogram(path: Path, ear: Ear | None, choose: str | None) -> tuple[Ea
 
 
 def _read_exam(path: Path) -> ExamRecord:
-    with _refusals():
+    with refusals():
         text = read_text(path)
     try:
         return msgspec.json.decode(text, type=ExamRecord)
@@ -211,8 +104,9 @@ def _examined(path: Path, ear: Ear) -> EarResult | None:
     metavar="FILE",
     help="An exam exported as JSON brings its map. Default: a normal ear.",
 )
-@_ear
-@click.option("--choose", metavar="WHICH", help="The audiogram to take from a file that holds several.")
+@ear_option
+@choose_option
+@mapping_option
 @click.option("--edge", type=Number(250, 8000), metavar="HZ", help="The ear is dead above this frequency.")
 @click.option("--upper-edge", type=Number(250, 8000), metavar="HZ", help="It is dead below this one.")
 @click.option(
@@ -221,70 +115,132 @@ def _examined(path: Path, ear: Ear) -> EarResult | None:
     default="none",
     show_default=True,
 )
+@click.option("--aid", type=_FILE, metavar="FILE", help="An aid's own gains, in place of --fitting.")
+@aid_options
+@noise_option
 @click.option(
     "--prt",
-    type=_LEVEL,
+    type=LEVEL,
     metavar="DB_SPL",
-    required=True,
-    help="Where this listener, with this fitting, gets half the phonemes right. 15 for a normal ear.",
+    help="Where this listener, so fitted, gets half the phonemes right. Default: it is predicted.",
 )
-@click.option(
-    "--levels", metavar="DB_SPL,...", required=True, callback=_numbers(_LEVEL), help="Speech levels."
-)
-@_scoring
-@_figure
-@_run_options
+@click.option("--levels", metavar="DB_SPL,...", callback=numbers(LEVEL), help="Speech levels, for a curve.")
+@scoring_option
+@figure_option
+@run_options
 def spif(
     audiogram: Path | None,
     ear: Ear | None,
     choose: str | None,
+    mapping: Path | None,
     edge: float | None,
     upper_edge: float | None,
     fitting: str,
-    prt: float,
+    aid: Path | None,
+    compression: float | None,
+    lowering: "Lowering | None",
+    noise: float | None,
+    prt: float | None,
     levels: list[float],
-    scoring: str,
+    scoring: str | None,
     figure: Path | None,
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Simulate a speech test: phonemes right, by level."""
-    if audiogram is None and (fitting != "none" or choose):
-        raise click.ClickException(
-            "--fitting nal-rp and --choose need an ear's thresholds: add --audiogram FILE."
-        )
-    if edge and upper_edge and upper_edge <= edge:
-        raise click.ClickException(
-            "A region starts at --edge and ends at --upper-edge: make that the higher."
-        )
+    """Simulate a speech test: the threshold, or phonemes right by level."""
+    misuses = {
+        "--fitting nal-rp, --choose and --mapping need an ear's thresholds: add --audiogram FILE.": (
+            audiogram is None and (fitting != "none" or choose or mapping)
+        ),
+        "A region starts at --edge and ends at --upper-edge: make that the higher.": (
+            edge and upper_edge and upper_edge <= edge
+        ),
+        "Give --fitting or --aid, not both.": aid and fitting != "none",
+        "--compression needs gains to compress: add --fitting or --aid.": (
+            compression and not aid and fitting == "none"
+        ),
+        "--prt and --figure are for a curve: add --levels.": not levels and (prt is not None or figure),
+        "Only the calibrated scoring predicts a threshold: add --prt.": (
+            prt is None and scoring not in (None, "calibrated")
+        ),
+    }
+    if misuse := next((message for message, holds in misuses.items() if holds), None):
+        raise click.ClickException(misuse)
     points, result = None, None
     if audiogram:
-        ear, points = _read_audiogram(audiogram, ear, choose)
+        ear, points = _read_audiogram(audiogram, ear, choose, mapping)
         result = None if edge or upper_edge else _examined(audiogram, ear)
 
-    from edgetone_lab.spif import nal_rp
-    from edgetone_lab.spif.cochlea import NORMAL, DeadRegion
+    from edgetone_lab.spif.cochlea import DeadRegion
     from edgetone_lab.spif.curve import measure_curve
-    from edgetone_lab.spif.scoring import SCORINGS, Scorer, SpeechListener
-    from edgetone_lab.spif.summary import describe_curve
+    from edgetone_lab.spif.scoring import SpeechListener
+    from edgetone_lab.spif.summary import describe_curve, describe_threshold
+    from edgetone_lab.spif.threshold import predict_threshold
 
-    run = _RunOptions(**options)
-    with run.started() as (simulator, material):
+    worn = _worn(points if fitting == "nal-rp" else None, aid, compression, lowering)
+    fields: dict[str, Any] = {}
+    texts, curve = [], None
+    with RunOptions(**options).started(scoring, prt is not None) as (scorer, material):
         region = DeadRegion.of(result) if result else DeadRegion(edge, upper_edge)
-        cochlea = simulator.fit(points) if points else NORMAL
-        aid_db = nal_rp.prescribe(points) if points and fitting == "nal-rp" else nal_rp.NO_GAIN
-        scorer = Scorer(simulator, SCORINGS[scoring], run.seed)
-        curve = measure_curve(scorer, SpeechListener(cochlea, aid_db, region), material, prt, levels)
-    _show(curve, describe_curve, as_json)
-    if figure:
+        listener = (
+            scorer.listener(points, worn, region) if points else SpeechListener(aid=worn, region=region)
+        )
+        masker = material.noise(noise, scorer.seed)
+        if prt is None:
+            found = predict_threshold(scorer, listener, material, masker)
+            fields, texts, prt = asdict(found), [describe_threshold(found)], found.threshold_db_spl
+        if levels and prt is not None:
+            curve = measure_curve(scorer, listener, material, prt, levels, masker)
+            notes = list(dict.fromkeys([*fields.get("notes", ()), *curve.notes]))
+            fields, texts = fields | asdict(curve) | {"notes": notes}, [*texts, describe_curve(curve)]
+    click.echo(_encode(fields) if as_json else "\n\n".join(texts))
+    if figure and curve:
         from edgetone_lab.spif.figures import curve_figure
 
         _save(curve_figure(curve), figure)
 
 
+def _worn(
+    prescribed_for: Audiogram | None,
+    table: Path | None,
+    compression: float | None,
+    lowering: "Lowering | None",
+) -> "Aid":
+    from edgetone_lab.spif.aid import UNAIDED, Aid
+    from edgetone_lab.spif.gain_table import read_aid
+    from edgetone_lab.spif.nal_rp import prescribe
+
+    with refusals():
+        aid = (
+            read_aid(table) if table else Aid.linear(prescribe(prescribed_for)) if prescribed_for else UNAIDED
+        )
+    if compression and len(aid.gains) > 1:
+        raise click.ClickException("The table has several input levels, and so its own compression.")
+    return Aid((aid.compressed(compression) if compression else aid).gains, lowering)
+
+
+@click.command("spif-people")
+@click.option(
+    "--thresholds",
+    type=_FILE,
+    metavar="FILE",
+    help="People's audiograms, with quiet_db_spl and noise_db_spl.",
+)
+@run_options
+def spif_people(thresholds: Path | None, as_json: bool, **options: Any) -> None:
+    """Hold the prediction against filtered speech, and against people's thresholds."""
+    from edgetone_lab.spif.people import hold_against_people, read_people
+    from edgetone_lab.spif.summary import describe_people
+
+    with refusals():
+        people = read_people(thresholds) if thresholds else []
+    with RunOptions(**options).started("calibrated", has_prt=False) as (scorer, material):
+        _show(hold_against_people(scorer, material, people), describe_people, as_json)
+
+
 @click.command("spif-validate")
-@click.option("--output", type=_FOLDER, help="Write validation.json, neurograms.png and curves.png here.")
-@_run_options
+@click.option("--output", type=FOLDER, help="Write validation.json, neurograms.png and curves.png here.")
+@run_options
 def spif_validate(output: Path | None, as_json: bool, **options: Any) -> None:
     """Run Hines & Harte's three listeners at all their levels."""
     from edgetone_lab.spif.figures import neurogram_figure, validation_figure
@@ -294,9 +250,8 @@ def spif_validate(output: Path | None, as_json: bool, **options: Any) -> None:
     if output:
         with _writing(output):
             output.mkdir(parents=True, exist_ok=True)
-    run = _RunOptions(**options)
-    with run.started() as (simulator, material):
-        validation = validate(simulator, material, run.seed)
+    with RunOptions(**options).started(None, has_prt=True) as (scorer, material):
+        validation = validate(scorer.simulator, material, scorer.seed)
         _show(validation, describe_validation, as_json)
         if output:
             with _writing(output):
@@ -304,38 +259,47 @@ def spif_validate(output: Path | None, as_json: bool, **options: Any) -> None:
             shown = next(
                 (word for word in material.test_words if word.name == "ship"), material.test_words[0]
             )
-            _save(neurogram_figure(simulator, shown, run.seed), output / "neurograms.png")
+            _save(neurogram_figure(scorer.simulator, shown, scorer.seed), output / "neurograms.png")
             _save(validation_figure(validation), output / "curves.png")
 
 
 @click.command("spif-fitting")
 @click.argument("exam", type=click.Path(dir_okay=False, path_type=Path))
-@_ear
-@click.option("--level", type=_LEVEL, metavar="DB_SPL", default=65.0, show_default=True, help="Speech level.")
+@ear_option
+@click.option("--level", type=LEVEL, metavar="DB_SPL", default=65.0, show_default=True, help="Speech level.")
 @click.option(
     "--multiples",
     metavar="X,...",
     default="0.7,1,1.4,1.7,2.5",
     show_default=True,
-    callback=_numbers(Number(0.25, 32)),
+    callback=numbers(Number(0.25, 32)),
     help="How far the gain reaches into the dead region, in multiples of its edge.",
 )
 @click.option(
     "--prt",
-    type=_LEVEL,
+    type=LEVEL,
     metavar="DB_SPL",
-    help="This ear's unaided PRT, if it was measured. Default: a normal ear's threshold is used.",
+    help="This ear's unaided PRT, if it was measured. It adds percentages.",
 )
-@_scoring
-@_figure
-@_run_options
+@click.option(
+    "--aid", "tables", type=_FILE, metavar="FILE", multiple=True, help="An aid's own gains. May be repeated."
+)
+@aid_options
+@noise_option
+@scoring_option
+@figure_option
+@run_options
 def spif_fitting(
     exam: Path,
     ear: Ear | None,
     level: float,
     multiples: list[float],
     prt: float | None,
-    scoring: str,
+    tables: tuple[Path, ...],
+    compression: float | None,
+    lowering: "Lowering | None",
+    noise: float | None,
+    scoring: str | None,
     figure: Path | None,
     as_json: bool,
     **options: Any,
@@ -343,16 +307,19 @@ def spif_fitting(
     """Compare hearing-aid fittings for an EXAM exported as JSON."""
     record = _read_exam(exam)
 
-    from edgetone_lab.spif.fitting import choose_ear, compare_fittings
-    from edgetone_lab.spif.scoring import SCORINGS, Scorer
+    from edgetone_lab.spif.fitting import Fittings, choose_ear, compare_fittings
+    from edgetone_lab.spif.gain_table import read_aid
     from edgetone_lab.spif.summary import describe_comparison
 
-    with _refusals():
+    if len(tables) > MAX_AIDS:
+        raise click.ClickException(f"Give --aid {MAX_AIDS} times at most.")
+    with refusals():
         ear = choose_ear(record, ear)
-    run = _RunOptions(**options)
-    with run.started() as (simulator, material):
-        scorer = Scorer(simulator, SCORINGS[scoring], run.seed)
-        comparison = compare_fittings(scorer, material, record, ear, level, multiples, prt)
+        own = {f"Aid {n}: {printable(path.stem)[:20]}": read_aid(path) for n, path in enumerate(tables, 1)}
+    fittings = Fittings(multiples, own, compression, lowering)
+    with RunOptions(**options).started(scoring, prt is not None) as (scorer, material):
+        masker = material.noise(noise, scorer.seed)
+        comparison = compare_fittings(scorer, material, record, ear, fittings, level, masker, prt)
     _show(comparison, describe_comparison, as_json)
     if figure:
         from edgetone_lab.spif.figures import fitting_figure
@@ -361,8 +328,8 @@ def spif_fitting(
 
 
 @click.command("spif-bench")
-@_seed
-@_json
+@seed_option
+@json_option
 def spif_bench(seed: int, as_json: bool) -> None:
     """Time a neurogram beside 50 full fibres and brucezilany."""
     from threadpoolctl import threadpool_limits
@@ -371,9 +338,9 @@ def spif_bench(seed: int, as_json: bool) -> None:
     from edgetone_lab.spif.speech import speak
     from edgetone_lab.spif.summary import describe_benchmark
 
-    with _refusals(), threadpool_limits(1):
+    with refusals(), threadpool_limits(1):
         result = benchmark(speak("ship", ("sh", "ih", "p")), seed)
     _show(result, describe_benchmark, as_json)
 
 
-COMMANDS: list[click.Command] = [spif, spif_validate, spif_fitting, spif_bench]
+COMMANDS: list[click.Command] = [spif, spif_validate, spif_people, spif_fitting, spif_bench]

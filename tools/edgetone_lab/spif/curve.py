@@ -5,7 +5,7 @@ score of other lists at the listener's own phoneme recognition threshold (PRT).
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 
 import numpy as np
@@ -15,12 +15,13 @@ from scipy.special import expit, logit
 
 from dsp.scales import Floats
 from edgetone_lab.spif import SpifError
-from edgetone_lab.spif.cochlea import fit_notes
 from edgetone_lab.spif.nal_rp import Gains
 from edgetone_lab.spif.scoring import Scorer, SpeechListener, WordTrial
 from edgetone_lab.spif.speech import POSITIONS, Speech, Word
+from edgetone_lab.spif.stimulus import Noise, with_standard_spectrum
 
 MOST_SILENCE_PERCENT = 10.0  # our choice
+NO_GROUND = "This is a model's prediction, and no ground for a fitting or for a prognosis."
 BY_CONSTRUCTION = (
     "The curve passes 50% near the PRT by construction. That is no sign of agreement with people."
 )
@@ -59,9 +60,18 @@ class Material:
             scorer.seed, scorer.scoring.name, self.source, self.threshold_lists, self.test_lists, versions
         )
 
-    def control(self, listener: SpeechListener) -> WordTrial:
+    def noise(self, level_db_spl: float | None, seed: int) -> Noise | None:
+        words = self.test_words + self.threshold_words
+        return None if level_db_spl is None else Noise.shaped_like(words, level_db_spl, seed)
+
+    def with_standard_spectrum(self) -> "Material":
+        words, count = with_standard_spectrum(self.test_words + self.threshold_words), len(self.test_words)
+        source = f"{self.source}, with the standard spectrum"
+        return replace(self, source=source, test_words=words[:count], threshold_words=words[count:])
+
+    def control(self, listener: SpeechListener, noise: Noise | None = None) -> WordTrial:
         """Silence costs no hair-cell run, so it is scored on both sets."""
-        return WordTrial(listener, self.threshold_words + self.test_words, None)
+        return WordTrial(listener, self.threshold_words + self.test_words, None, noise)
 
 
 def choose_material(speech: Speech, lists: int | None) -> Material:
@@ -104,6 +114,8 @@ class Breakdown(Struct, frozen=True):
 
 
 class SpeechCurve(Struct, frozen=True):
+    """No percentage passes `most_percent`."""
+
     levels_db_spl: list[float]
     percent_correct: list[float]
     standard_error: list[float]
@@ -118,17 +130,23 @@ class SpeechCurve(Struct, frozen=True):
     by_position: dict[str, Breakdown]
     notes: list[str]
     provenance: Provenance
+    most_percent: float = 100.0
+    noise_db_spl: float | None = None
     simulated: bool = True
 
 
 def curve_trials(
-    listener: SpeechListener, material: Material, prt_db_spl: float, levels_db_spl: Sequence[float]
+    listener: SpeechListener,
+    material: Material,
+    prt_db_spl: float,
+    levels_db_spl: Sequence[float],
+    noise: Noise | None = None,
 ) -> list[WordTrial]:
     """The threshold, the silence control, then each level."""
     return [
-        WordTrial(listener, material.threshold_words, prt_db_spl),
-        material.control(listener),
-        *(WordTrial(listener, material.test_words, level_db_spl) for level_db_spl in levels_db_spl),
+        WordTrial(listener, material.threshold_words, prt_db_spl, noise),
+        material.control(listener, noise),
+        *(WordTrial(listener, material.test_words, level_db_spl, noise) for level_db_spl in levels_db_spl),
     ]
 
 
@@ -138,14 +156,15 @@ def measure_curve(
     material: Material,
     prt_db_spl: float,
     levels_db_spl: Sequence[float],
+    noise: Noise | None = None,
 ) -> SpeechCurve:
-    trials = curve_trials(listener, material, prt_db_spl, levels_db_spl)
+    trials, most = curve_trials(listener, material, prt_db_spl, levels_db_spl, noise), listener.most_percent
     scorer.prepare(trials)
     at_prt, silence, *by_level = map(scorer.scores, trials)
     nprt = float(np.median(at_prt))
     silence_percent, silence_error = percent_correct(silence, at_prt, np.random.default_rng(scorer.seed))
     results = [percent_correct(scores, at_prt, np.random.default_rng(scorer.seed)) for scores in by_level]
-    percents = [percent for percent, _ in results]
+    percents = [min(percent, most) for percent, _ in results]
     columns = {position: [i] for i, position in enumerate(POSITIONS)} | {"all": [0, 1, 2]}
     return SpeechCurve(
         levels_db_spl=[float(level_db_spl) for level_db_spl in levels_db_spl],
@@ -153,20 +172,19 @@ def measure_curve(
         standard_error=[error for _, error in results],
         silence_percent=silence_percent,
         silence_standard_error=silence_error,
-        gain_db=listener.aid_db,
+        gain_db=listener.aid.usual_db,
         prt_db_spl=prt_db_spl,
         nprt=round(nprt, 5),
         edge_hz=listener.region.edge_hz,
         upper_edge_hz=listener.region.upper_edge_hz,
         fit=fit_logistic(levels_db_spl, percents, silence_percent),
-        by_position={name: _breakdown([s[:, i] for s in by_level], nprt) for name, i in columns.items()},
-        notes=[
-            BY_CONSTRUCTION,
-            *listener.region.notes,
-            *silence_notes(silence_percent),
-            *fit_notes(listener.cochlea),
-        ],
+        by_position={
+            name: _breakdown([s[:, i] for s in by_level], nprt, most) for name, i in columns.items()
+        },
+        notes=[BY_CONSTRUCTION, *most_notes(most), *silence_notes(silence_percent), *listener.notes],
         provenance=material.provenance(scorer),
+        most_percent=most,
+        noise_db_spl=noise.level_db_spl if noise else None,
     )
 
 
@@ -180,6 +198,15 @@ def percent_correct(scores: Floats, at_prt: Floats, rng: np.random.Generator) ->
     resampled = scores[rng.integers(len(scores), size=(_RESAMPLES, len(scores)))]
     error = (resampled > nprts[:, None, None]).mean(axis=(1, 2)).std(ddof=1)
     return _percent_above(scores, float(np.median(at_prt))), round(100 * float(error), 1)
+
+
+def most_notes(most_percent: float) -> list[str]:
+    """Any few loud channels beat a threshold that was set on faint speech, so the method needs a ceiling."""
+    if most_percent == 100:
+        return []
+    return [
+        f"No score is put above {most_percent:.0f}%, the most that people get from the living band alone."
+    ]
 
 
 def silence_notes(silence_percent: float) -> list[str]:
@@ -212,8 +239,8 @@ def _percent_above(scores: Floats, nprt: float) -> float:
     return round(100 * float((scores > nprt).mean()), 1)
 
 
-def _breakdown(by_level: list[Floats], nprt: float) -> Breakdown:
+def _breakdown(by_level: list[Floats], nprt: float, most_percent: float) -> Breakdown:
     return Breakdown(
-        [_percent_above(scores, nprt) for scores in by_level],
+        [min(_percent_above(scores, nprt), most_percent) for scores in by_level],
         [np.percentile(scores, [0, 25, 50, 75, 100]).round(4).tolist() for scores in by_level],
     )

@@ -10,12 +10,13 @@ from scipy.signal import spectrogram
 
 from dsp.scales import REFERENCE_PA
 from edgetone_lab.spif.cochlea import CFS_HZ
-from edgetone_lab.spif.curve import BY_CONSTRUCTION, SpeechCurve
+from edgetone_lab.spif.curve import BY_CONSTRUCTION, NO_GROUND, SpeechCurve
 from edgetone_lab.spif.fitting import FittingComparison
 from edgetone_lab.spif.neurogram import FRAME_S
 from edgetone_lab.spif.scoring import REFERENCE_DB_SPL, SCORINGS
 from edgetone_lab.spif.simulator import NeurogramJob, Simulator
 from edgetone_lab.spif.speech import Word
+from edgetone_lab.spif.summary import condition
 from edgetone_lab.spif.validation import Validation
 
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#666666")
@@ -67,7 +68,7 @@ def curve_figure(curve: SpeechCurve) -> Figure:
     left, right = figure.subplots(1, 2)
     _draw_curves(left, {"listener": curve}, f"Simulated speech test, {curve.provenance.scoring} scoring")
     _draw_scores(right, curve, "Scores by phoneme position")
-    _caption(figure, BY_CONSTRUCTION)
+    _caption(figure, f"{BY_CONSTRUCTION} {NO_GROUND}")
     return figure
 
 
@@ -84,37 +85,33 @@ def validation_figure(validation: Validation) -> Figure:
 
 
 def fitting_figure(comparison: FittingComparison) -> Figure:
+    """The mean scores, since only they need no measured threshold."""
     figure = Figure(figsize=(11, 5.2), layout="constrained")
-    percent, score = figure.subplots(1, 2, sharex=True)
+    axes = figure.subplots()
     for i, model in enumerate(comparison.model_ears):
         rows = model.fittings
         places = np.arange(len(rows)) + 0.12 * (i - (len(comparison.model_ears) - 1) / 2)
-        label = f"{model.title} (silence: {model.silence_percent:.0f}%)"
-        for axes, values, errors in (
-            (percent, [row.percent_correct for row in rows], [row.percent_error for row in rows]),
-            (score, [row.score for row in rows], [row.score_error for row in rows]),
-        ):
-            axes.errorbar(
-                places, values, errors, fmt=f"{_MARKERS[i]}-", color=_COLOURS[i], capsize=3, label=label
-            )
-    names = ["\n".join([row.fitting, *textwrap.wrap(row.band, 9, break_on_hyphens=False)]) for row in rows]
-    for axes in (percent, score):
-        axes.set_xticks(range(len(names)), names, fontsize=9)
-        axes.set_xlabel("Fitting, and where its gain is cut")
-        axes.grid(alpha=0.3)
-    percent.set(ylabel="Phonemes right (%)", ylim=(-3, 103))
-    score.set_ylabel(f"Mean {_score_name(comparison.provenance.scoring)}")
-    score.set_ylim(bottom=min(0.0, score.get_ylim()[0]))
-    percent.legend()
-    exam = f"{'SIMULATED exam' if comparison.simulated_exam else 'exam'} {comparison.exam[:30]}"
-    title = f"Simulated speech in quiet at {comparison.level_db_spl:g} dB SPL: {exam}, {comparison.ear} ear"
-    figure.suptitle(title, parse_math=False)
-    caveats = f" See the {len(comparison.notes)} note(s) printed with the result." if comparison.notes else ""
-    _caption(
-        figure,
-        f"{comparison.assumption} Bars are one standard error. This is a model's prediction, not tested "
-        f"against people, and no ground for a fitting.{caveats}",
+        scores, errors = [row.score for row in rows], [row.score_error for row in rows]
+        axes.errorbar(
+            places, scores, errors, fmt=_MARKERS[i], color=_COLOURS[i], capsize=3, label=model.title
+        )
+    axes.axhline(comparison.normal_score, color=_COLOURS[-1], linestyle=":", label="A normal ear")
+    names = [
+        "\n".join(textwrap.wrap(f"{row.fitting} {row.band}", 11, break_on_hyphens=False)) for row in rows
+    ]
+    axes.set_xticks(range(len(names)), names, fontsize=9, parse_math=False)
+    axes.set(
+        xlabel="Fitting, and where its gain is cut",
+        ylabel=f"Mean {_score_name(comparison.provenance.scoring)}",
     )
+    axes.set_ylim(bottom=min(0.0, axes.get_ylim()[0]))
+    axes.grid(alpha=0.3)
+    axes.legend()
+    exam = f"{'SIMULATED exam' if comparison.simulated_exam else 'exam'} {comparison.exam[:30]}"
+    speech = f"Simulated speech at {comparison.level_db_spl:g} dB SPL {condition(comparison.noise_db_spl)}"
+    figure.suptitle(f"{speech}: {exam}, {comparison.ear} ear", parse_math=False)
+    caveats = f" See the {len(comparison.notes)} note(s) printed with the result." if comparison.notes else ""
+    _caption(figure, f"Bars are one standard error. {NO_GROUND}{caveats}")
     return figure
 
 

@@ -1,11 +1,10 @@
-"""What a hearing aid does for a measured ear: no aid, NAL-RP, and NAL-RP limited at multiples of the edge.
+"""What a hearing aid does for a measured ear: no aid, NAL-RP, NAL-RP limited at the edge, and any other aid.
 
-Nobody has measured a PRT for each fitting, so one NPRT serves them all. That assumption goes with every
-result.
+The fittings are compared by their mean scores. A percentage needs a threshold that was measured on this ear.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from msgspec import Struct
@@ -14,13 +13,22 @@ from dsp.scales import Floats
 from dsp.stimuli import Ear
 from edgetone.records.result import ExamRecord
 from edgetone_lab.spif import SpifError, nal_rp
-from edgetone_lab.spif.cochlea import DeadRegion, fit_notes
-from edgetone_lab.spif.curve import Material, Provenance, percent_correct, silence_notes
-from edgetone_lab.spif.scoring import NORMAL_PRT_DB_SPL, Scorer, SpeechListener, WordTrial
+from edgetone_lab.spif.aid import UNAIDED, Aid, Lowering
+from edgetone_lab.spif.cochlea import DeadRegion
+from edgetone_lab.spif.curve import Material, Provenance, most_notes, percent_correct, silence_notes
+from edgetone_lab.spif.scoring import Scorer, SpeechListener, WordTrial
+from edgetone_lab.spif.stimulus import Noise
 
-UNAIDED = "Unaided"
+NO_AID = "Unaided"
 FULL = "NAL-RP"
-_NO_EDGE = "The exam names no edge for this ear, so only no aid and full NAL-RP are compared."
+_NO_EDGE = "The exam names no edge for this ear, so the gain is not limited at one."
+_NO_PERCENT = "No percentage is given, since that needs this ear's measured PRT."
+_NO_LEARNING = (
+    "The score is likeness to a normal ear, so it gives no credit for a lowered sound that is learned."
+)
+
+
+_Limits = dict[str, tuple[int | None, int | None]]
 
 
 class FittingScore(Struct, frozen=True):
@@ -34,8 +42,8 @@ class FittingScore(Struct, frozen=True):
     limit_hz: int | None
     from_hz: int | None
     gain_db: nal_rp.Gains
-    percent_correct: float
-    percent_error: float
+    percent_correct: float | None
+    percent_error: float | None
     score: float
     score_error: float
     score_less_full: float
@@ -55,19 +63,23 @@ class ModelEar(Struct, frozen=True):
     title: str
     dead_region: bool
     dead_cfs_hz: list[float]
-    silence_percent: float
+    silence_percent: float | None
     fittings: list[FittingScore]
 
 
 class FittingComparison(Struct, frozen=True):
+    """`normal_score` is a normal ear's, at this level and in this noise."""
+
     exam: str
     ear: Ear
     simulated_exam: bool
     edge_hz: float | None
     upper_edge_hz: float | None
     level_db_spl: float
+    noise_db_spl: float | None
     assumption: str
-    nprt: float
+    nprt: float | None
+    normal_score: float
     model_ears: list[ModelEar]
     notes: list[str]
     provenance: Provenance
@@ -89,66 +101,91 @@ def choose_ear(record: ExamRecord, ear: Ear | None) -> Ear:
     return candidates[0]
 
 
+@dataclass(frozen=True)
+class Fittings:
+    """What is compared with NAL-RP. Each aid is also tried with the `compression`, and the `lowering`."""
+
+    multiples: Sequence[float]
+    own: dict[str, Aid]
+    compression: float | None = None
+    lowering: Lowering | None = None
+
+    def aids(self, full_db: nal_rp.Gains, limits_hz: _Limits) -> dict[str, Aid]:
+        limited = {name: nal_rp.limited(full_db, *pair) for name, pair in limits_hz.items()}
+        aids = {NO_AID: UNAIDED} | {name: Aid.linear(db) for name, db in limited.items() if db != full_db}
+        for name, aid in {FULL: Aid.linear(full_db), **self.own}.items():
+            aids[name] = aid
+            if self.compression and len(aid.gains) == 1:
+                aids[f"{name}, {self.compression:g}:1"] = aid.compressed(self.compression)
+            if self.lowering:
+                aids[f"{name}, lowered"] = Aid(aid.gains, self.lowering)
+        return aids
+
+
 def compare_fittings(
     scorer: Scorer,
     material: Material,
     record: ExamRecord,
     ear: Ear,
+    fittings: Fittings,
     level_db_spl: float,
-    multiples: Sequence[float],
+    noise: Noise | None,
     unaided_prt_db_spl: float | None,
 ) -> FittingComparison:
     result = record.ears[ear]
     region = DeadRegion.of(result)
-    cochlea = scorer.simulator.fit(result.audiogram)
-    full = nal_rp.prescribe(result.audiogram)
-    limits_hz = _limits_hz(region, multiples)
-    aids = {name: nal_rp.limited(full, *pair) for name, pair in limits_hz.items()}
-    aids = {UNAIDED: nal_rp.NO_GAIN} | {name: aid for name, aid in aids.items() if aid != full} | {FULL: full}
+    mapped = scorer.listener(result.audiogram, region=region)
+    limits_hz = _limits_hz(region, fittings.multiples)
+    aids = fittings.aids(nal_rp.prescribe(result.audiogram), limits_hz)
 
-    if unaided_prt_db_spl is None:
-        threshold = WordTrial(SpeechListener(), material.threshold_words, NORMAL_PRT_DB_SPL)
-        source = f"a normal ear at {NORMAL_PRT_DB_SPL:g} dB SPL, as no PRT was measured for this ear"
-    else:
-        threshold = WordTrial(
-            SpeechListener(cochlea, region=region), material.threshold_words, unaided_prt_db_spl
+    def heard(listener: SpeechListener) -> WordTrial:
+        return WordTrial(listener, material.test_words, level_db_spl, noise)
+
+    scorer.prepare([heard(SpeechListener()), *(heard(replace(mapped, aid=aid)) for aid in aids.values())])
+    at_prt, assumption = None, _NO_PERCENT
+    if unaided_prt_db_spl is not None:
+        threshold = WordTrial(mapped, material.threshold_words, unaided_prt_db_spl)
+        scorer.prepare([threshold, material.control(mapped, noise)])
+        at_prt = scorer.scores(threshold)
+        assumption = (
+            "PRT assumption: every fitting is scored against one threshold, that of this ear unaided at its "
+            f"PRT of {unaided_prt_db_spl:g} dB SPL."
         )
-        source = f"this ear unaided at its PRT of {unaided_prt_db_spl:g} dB SPL"
-    heard = [
-        WordTrial(SpeechListener(cochlea, aid_db), material.test_words, level_db_spl)
-        for aid_db in aids.values()
-    ]
-    scorer.prepare([threshold, material.control(SpeechListener()), *heard])
-    at_prt = scorer.scores(threshold)
-
-    def percent(scores: Floats) -> tuple[float, float]:
-        return percent_correct(scores, at_prt, np.random.default_rng(scorer.seed))
 
     def model_ear(dead: DeadRegion) -> ModelEar:
-        scores = {
-            name: scorer.scores(
-                WordTrial(SpeechListener(cochlea, aid_db, dead), material.test_words, level_db_spl)
-            )
-            for name, aid_db in aids.items()
-        }
-        silence_percent, _ = percent(scorer.scores(material.control(SpeechListener(cochlea, region=dead))))
-        fittings = [
+        listener = replace(mapped, region=dead)
+
+        def percent(trial: WordTrial) -> tuple[float | None, float | None]:
+            if at_prt is None:
+                return None, None
+            right, error = percent_correct(scorer.scores(trial), at_prt, np.random.default_rng(scorer.seed))
+            return min(right, listener.most_percent), error
+
+        scores = {name: scorer.scores(heard(replace(listener, aid=aid))) for name, aid in aids.items()}
+        rows = [
             FittingScore(
                 name,
                 *limits_hz.get(name, (None, None)),
-                aids[name],
-                *percent(s),
-                *_mean(s),
-                *_mean(s - scores[FULL]),
+                aids[name].usual_db,
+                *percent(heard(replace(listener, aid=aids[name]))),
+                *_mean(each),
+                *_mean(each - scores[FULL]),
             )
-            for name, s in scores.items()
+            for name, each in scores.items()
         ]
-        return ModelEar(dead.title, bool(dead.dead_cfs_hz), dead.dead_cfs_hz, silence_percent, fittings)
+        silence_percent, _ = percent(material.control(listener, noise))
+        return ModelEar(dead.title, bool(dead.dead_cfs_hz), dead.dead_cfs_hz, silence_percent, rows)
 
     readings: dict[tuple[float, ...], DeadRegion] = {}
     for reading in region, DeadRegion(), replace(region, unknown_is_dead=True):
         readings.setdefault(tuple(reading.dead_cfs_hz), reading)
     model_ears = [model_ear(reading) for reading in readings.values()]
+    notes = [] if limits_hz else [_NO_EDGE]
+    if fittings.lowering:
+        notes.append(_NO_LEARNING)
+    if at_prt is not None:
+        notes += most_notes(mapped.most_percent)
+        notes += silence_notes(max(model.silence_percent or 0 for model in model_ears))
     return FittingComparison(
         exam=record.exam,
         ear=ear,
@@ -156,20 +193,17 @@ def compare_fittings(
         edge_hz=region.edge_hz,
         upper_edge_hz=region.upper_edge_hz,
         level_db_spl=level_db_spl,
-        assumption=f"PRT assumption: every fitting is scored against one threshold, that of {source}.",
-        nprt=round(float(np.median(at_prt)), 5),
+        noise_db_spl=noise.level_db_spl if noise else None,
+        assumption=assumption,
+        nprt=None if at_prt is None else round(float(np.median(at_prt)), 5),
+        normal_score=_mean(scorer.scores(heard(SpeechListener())))[0],
         model_ears=model_ears,
-        notes=[
-            *region.notes,
-            *([] if limits_hz else [_NO_EDGE]),
-            *silence_notes(max(model.silence_percent for model in model_ears)),
-            *fit_notes(cochlea),
-        ],
+        notes=[*notes, *mapped.notes],
         provenance=material.provenance(scorer),
     )
 
 
-def _limits_hz(region: DeadRegion, multiples: Sequence[float]) -> dict[str, tuple[int | None, int | None]]:
+def _limits_hz(region: DeadRegion, multiples: Sequence[float]) -> _Limits:
     """The gain reaches into the region by each multiple, from whichever edges it has.
 
     Of the two regions beside an island, only the higher limits the gain.

@@ -9,25 +9,17 @@ from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.fft import irfft, next_fast_len, rfft, rfftfreq
-from scipy.signal import resample_poly
+from scipy.ndimage import uniform_filter1d
 
 from dsp.scales import REFERENCE_PA, Floats
 from edgetone_lab.spif import nerve
 from edgetone_lab.spif.cochlea import Channels
-from edgetone_lab.spif.nal_rp import Gains
 from edgetone_lab.spif.nerve import DEAD_TIME_S, FibreClass
-from edgetone_lab.spif.speech import Word
-
-OUTER_EAR_DB: Gains = {
-    125: 0.0, 250: 0.2, 500: 0.6, 750: 1.5, 1000: 2.7, 1500: 6.4, 2000: 12.2,
-    2500: 17.4, 3000: 16.4, 4000: 14.7, 5000: 10.8, 6000: 6.6, 8000: 1.6,
-}  # fmt: skip
-"""Free field to eardrum: a public filter's approximation to Wiener & Ross (1946), not their own table."""
-
-_GUARD_S = 0.1  # longer than the filters ring
 
 BIN_S = 100e-6
+
+_PEAK_S, _UNHEARD_DB = 0.01, 15.0
+"""A sound whose peak lies this far under a channel's loss leaves it at rest, so the model is not run."""
 
 _STEPS_PER_SPIKE = 256  # half a step is 0.2% of the mean wait
 _BATCH = 16
@@ -50,11 +42,14 @@ Rates = NDArray[np.float32]
 
 def fibre_rates(pressure_pa: Floats, cochlea: Channels) -> Rates:
     rates = np.zeros((len(cochlea), len(FIBRES), len(pressure_pa) // _SAMPLES_PER_BIN), np.float32)
+    power = uniform_filter1d(pressure_pa**2, round(_PEAK_S * nerve.RATE_HZ)).max()
+    peak_db_spl = 10 * np.log10(power / REFERENCE_PA**2 + 1e-20)
     for row, channel in zip(rates, cochlea, strict=True):
         if channel.silent:
             continue
-        if pressure_pa.any():
-            potential = nerve.hair_cell(pressure_pa, channel.cf_hz, channel.cohc, channel.cihc)
+        if peak_db_spl > channel.model_loss_db - _UNHEARD_DB:
+            weakened_pa = pressure_pa * 10 ** (-channel.weakened_db / 20)
+            potential = nerve.hair_cell(weakened_pa, channel.cf_hz, channel.cohc, channel.cihc)
             row[:] = [binned_rate(potential, channel.cf_hz, fibre) for fibre in FIBRES]
         else:
             row[:] = _resting_rates(channel.cf_hz, math.ceil(len(pressure_pa) / nerve.RATE_HZ))[
@@ -133,16 +128,3 @@ def spike_counts(rate: Floats, fibres: int, presentations: int, rng: np.random.G
     return np.bincount(cells.ravel(), minlength=presentations * (bins + 1)).reshape(presentations, -1)[
         :, :bins
     ]
-
-
-def at_eardrum(word: Word, level_db_spl: float, aid_db: Gains) -> Floats:
-    """Pascals at the model's rate. The filters have no phase, so the phoneme boundaries stay put."""
-    common = math.gcd(nerve.RATE_HZ, word.rate_hz)
-    samples = resample_poly(word.samples, nerve.RATE_HZ // common, word.rate_hz // common)
-    size = next_fast_len(len(samples) + round(_GUARD_S * nerve.RATE_HZ), real=True)
-    log_freqs = np.log(np.maximum(rfftfreq(size, 1 / nerve.RATE_HZ), 1.0))
-    gain_db = level_db_spl + sum(
-        np.interp(log_freqs, np.log(list(gains)), list(gains.values())) for gains in (aid_db, OUTER_EAR_DB)
-    )
-    filtered: Floats = irfft(rfft(samples, size) * 10 ** (gain_db / 20), size)[: len(samples)]
-    return filtered * REFERENCE_PA / word.rms

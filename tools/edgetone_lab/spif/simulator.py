@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Literal, TypeVar
@@ -31,16 +31,17 @@ from threadpoolctl import threadpool_limits
 
 from edgetone.records.audiogram import Audiogram
 from edgetone_lab.spif import SpifError, nerve
+from edgetone_lab.spif.aid import UNAIDED, Aid
 from edgetone_lab.spif.cochlea import CFS_HZ, NORMAL, Channel, Channels, fit_channel, wanted_losses_db
-from edgetone_lab.spif.nal_rp import NO_GAIN, Gains
-from edgetone_lab.spif.neurogram import at_eardrum, fibre_rates, spiking_neurograms
+from edgetone_lab.spif.neurogram import BIN_S, fibre_rates, spiking_neurograms
 from edgetone_lab.spif.speech import Word
+from edgetone_lab.spif.stimulus import LEAD_S, Noise, at_eardrum
 
-REVISION = 1
+REVISION = 3
 """Part of every cache key. Raise it with any change to how a neurogram or a hair-cell fit is computed."""
 
 SpikeRole = Literal["reference", "test", "baseline", "control"]
-"""Each role has its own spike trains. `baseline` and `control` are both silence."""
+"""Each role has its own spike trains. `baseline` and `control` are both without speech."""
 
 PRESENTATIONS: dict[SpikeRole, int] = {"reference": 64, "test": 32, "baseline": 64, "control": 32}
 """Tuned: enough to bring silence under 10% right."""
@@ -52,29 +53,30 @@ _Outcome = tuple[bytes, float, float]
 
 @dataclass(frozen=True, eq=False)
 class NeurogramJob:
-    """One word heard by one ear. Without a level, it is silence as long as the word."""
+    """One word heard by one ear. Without a level, it is silence as long as the word, or the noise alone."""
 
     role: SpikeRole
-    word: Word
+    word: Word | None
     seed: int
     level_db_spl: float | None = None
     cochlea: Channels = NORMAL
-    aid_db: Gains = field(default_factory=lambda: NO_GAIN)
+    aid: Aid = UNAIDED
+    noise: Noise | None = None
+    calibrated: bool = False
 
     def neurograms(self) -> NDArray[np.float16]:
-        pressure_pa = at_eardrum(self.word, self.level_db_spl or 0.0, self.aid_db)
-        if self.level_db_spl is None:
-            pressure_pa[:] = 0.0
-        rng = np.random.default_rng(int(_digest(self.seed, self.role, self.word.name, self._level), 16))
-        rates = fibre_rates(pressure_pa, self.cochlea)
-        return spiking_neurograms(rates, PRESENTATIONS[self.role], rng).astype(np.float16)
+        """They begin with the word."""
+        rates = fibre_rates(
+            at_eardrum(self.word, self.level_db_spl, self.aid, self.noise, self.calibrated), self.cochlea
+        )
+        lead = round(LEAD_S / BIN_S) if self.noise else 0
+        name = self.word.name if self.word else ""
+        rng = np.random.default_rng(int(_digest(self.seed, self.role, name, self._level), 16))
+        return spiking_neurograms(rates[..., lead:], PRESENTATIONS[self.role], rng).astype(np.float16)
 
     def identity(self) -> str:
-        hair_cells = [(channel.cf_hz, channel.cohc, channel.cihc, channel.silent) for channel in self.cochlea]
-        aid_db = self.aid_db if any(self.aid_db.values()) else {}
-        return _digest(
-            self.role, PRESENTATIONS[self.role], self.word.digest, self.seed, self._level, hair_cells, aid_db
-        )
+        sound = self.word and self.word.digest, self._level, self.noise and self.noise.digest, self.calibrated
+        return _digest(self.role, PRESENTATIONS[self.role], self.seed, sound, self.cochlea, self.aid)
 
     @property
     def _level(self) -> float | None:
@@ -95,13 +97,18 @@ class Simulator:
         self._cache = cache
         self.workers = workers
         self.cost = Cost()
+        self._pool: ProcessPoolExecutor | None = None
         try:
             cache.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
             raise self._unwritable(error) from error
 
-    def fit(self, audiogram: Audiogram) -> Channels:
-        wanted = list(zip(CFS_HZ, wanted_losses_db(audiogram), strict=True))
+    def fit(self, audiogram: Audiogram, normal_db_hl: float = 0.0) -> Channels:
+        """`normal_db_hl` is the threshold that the healthy model stands for."""
+        losses_db = [
+            db if db is None or db < 0 else max(db - normal_db_hl, 0) for db in wanted_losses_db(audiogram)
+        ]
+        wanted = list(zip(CFS_HZ, losses_db, strict=True))
         tasks = {self._path(_digest(pair), "json"): partial(_fit_bytes, *pair) for pair in wanted}
         self._run("Hair-cell fits", tasks)
         return tuple(self._read(path, task, _decode_channel) for path, task in tasks.items())
@@ -137,9 +144,11 @@ class Simulator:
         if self.workers == 1:
             yield from ((path, _timed(task)) for path, task in tasks.items())
             return
-        pool = ProcessPoolExecutor(self.workers, multiprocessing.get_context("spawn"), _start_worker)
+        context = multiprocessing.get_context("spawn")
+        self._pool = self._pool or ProcessPoolExecutor(self.workers, context, _start_worker)
+        paths = {}
         try:
-            paths = {pool.submit(_timed, task): path for path, task in tasks.items()}
+            paths = {self._pool.submit(_timed, task): path for path, task in tasks.items()}
             for future in as_completed(paths):
                 yield paths.pop(future), future.result()
         except BrokenProcessPool as error:
@@ -148,7 +157,8 @@ class Simulator:
                 "it goes on from the cache."
             ) from error
         finally:
-            pool.shutdown(cancel_futures=True)
+            for future in paths:
+                future.cancel()
 
     def _keep(self, path: Path, data: bytes, cpu_s: float, peak_mb: float) -> None:
         try:

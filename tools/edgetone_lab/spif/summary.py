@@ -3,15 +3,60 @@
 from collections.abc import Sequence
 
 from edgetone_lab.spif.bench import Benchmark
-from edgetone_lab.spif.curve import BY_CONSTRUCTION, Provenance, SpeechCurve
+from edgetone_lab.spif.curve import BY_CONSTRUCTION, NO_GROUND, Provenance, SpeechCurve
 from edgetone_lab.spif.fitting import FittingComparison
+from edgetone_lab.spif.people import AgainstPeople
 from edgetone_lab.spif.speech import POSITIONS
+from edgetone_lab.spif.threshold import SpeechThreshold
 from edgetone_lab.spif.validation import STEP_LEVELS_DB_SPL, Validation
 
 
 def describe_curve(curve: SpeechCurve) -> str:
-    lines = [f"Simulated speech test: {_describe(curve.provenance)}", *_curve_lines(curve), "", *curve.notes]
+    lines = [
+        f"Simulated speech test: {_describe(curve.provenance)}",
+        *_curve_lines(curve),
+        "",
+        *curve.notes,
+        NO_GROUND,
+    ]
     return "\n".join(lines)
+
+
+def describe_threshold(found: SpeechThreshold) -> str:
+    level = "none"
+    if found.threshold_db_spl is not None:
+        level = f"{found.threshold_db_spl:.1f} ± {found.standard_error_db:.1f} dB SPL"
+    heading = f"Simulated speech test: {_describe(found.provenance)}"
+    line = f"Threshold {condition(found.noise_db_spl)}, for half the phonemes right: {level}"
+    return "\n".join([heading, line, "", *found.notes, NO_GROUND])
+
+
+def describe_people(held: AgainstPeople) -> str:
+    rows = [
+        [
+            f"Above {each.passed_hz[0]} Hz" if each.passed_hz[0] else f"Below {each.passed_hz[1]} Hz",
+            f"{each.importance:.2f}",
+            f"{each.share:.2f} ± {each.share_error:.2f}",
+        ]
+        for each in held.filtered
+    ]
+    lines = _table(["Speech passed", "band importance", "share of the score"], rows)
+    rows = [
+        [
+            f"In {name}, {sum(each is not None for each in shifts.predicted)} people",
+            f"{shifts.rms_error_db:.1f}",
+            f"{shifts.mean_error_db:+.1f}",
+            f"{shifts.rule_of_thumb_rms_error_db:.1f}",
+        ]
+        for name, shifts in held.shifts.items()
+    ]
+    if rows:
+        lines += ["", *_table(["Error of the shift, dB", "RMS", "mean", "rule of thumb's RMS"], rows)]
+    return "\n".join(lines)
+
+
+def condition(noise_db_spl: float | None) -> str:
+    return "in quiet" if noise_db_spl is None else f"in noise of {noise_db_spl:g} dB SPL"
 
 
 def describe_validation(validation: Validation) -> str:
@@ -32,22 +77,27 @@ def describe_validation(validation: Validation) -> str:
 def describe_comparison(comparison: FittingComparison) -> str:
     exam = "a simulated exam" if comparison.simulated_exam else "the exam"
     lines = [
-        f"Simulated speech at {comparison.level_db_spl:g} dB SPL, {comparison.ear} ear of {exam}: "
-        + _describe(comparison.provenance)
+        f"Simulated speech at {comparison.level_db_spl:g} dB SPL {condition(comparison.noise_db_spl)}, "
+        f"{comparison.ear} ear of {exam}: {_describe(comparison.provenance)}",
+        f"A normal ear's mean score is {comparison.normal_score:.3f}.",
     ]
     for model in comparison.model_ears:
+        header = [model.title, "mean score", "less NAL-RP", "% right"]
         rows = [
             [
                 row.fitting + (f" ({row.band})" if row.band else ""),
-                f"{row.percent_correct:.0f} ± {row.percent_error:.0f}",
-                f"{row.score:.4f} ± {row.score_error:.4f}",
-                f"{row.score_less_full:+.4f} ± {row.score_less_full_error:.4f}",
+                f"{row.score:.3f} ± {row.score_error:.3f}",
+                f"{row.score_less_full:+.3f} ± {row.score_less_full_error:.3f}",
+                f"{row.percent_correct or 0:.0f} ± {row.percent_error or 0:.0f}",
             ]
             for row in model.fittings
         ]
-        silence = ["Silence control", f"{model.silence_percent:.0f}", "", ""]
-        lines += ["", *_table([model.title, "% right", "mean score", "less NAL-RP"], [*rows, silence])]
-    return "\n".join([*lines, "", comparison.assumption, *comparison.notes])
+        if model.silence_percent is None:
+            header, rows = header[:-1], [row[:-1] for row in rows]
+        else:
+            rows.append(["Silence control", "", "", f"{model.silence_percent:.0f}"])
+        lines += ["", *_table(header, rows)]
+    return "\n".join([*lines, "", comparison.assumption, *comparison.notes, NO_GROUND])
 
 
 def describe_benchmark(benchmark: Benchmark) -> str:
@@ -96,8 +146,8 @@ def _curve_lines(curve: SpeechCurve) -> list[str]:
 
 def _describe(provenance: Provenance) -> str:
     return (
-        f"{provenance.scoring} scoring, {len(provenance.threshold_lists)} + {len(provenance.test_lists)} "
-        f"lists ({provenance.speech}), seed {provenance.seed}"
+        f"{provenance.scoring} scoring, {len(provenance.test_lists)} lists scored "
+        f"({provenance.speech}), seed {provenance.seed}"
     )
 
 

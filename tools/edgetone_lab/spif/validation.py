@@ -4,13 +4,13 @@ from msgspec import Struct
 
 from edgetone.records.audiogram import Audiogram, Point
 from edgetone_lab.spif import nal_rp
+from edgetone_lab.spif.aid import Aid
 from edgetone_lab.spif.cochlea import Channels
 from edgetone_lab.spif.curve import Material, SpeechCurve, curve_trials, measure_curve
 from edgetone_lab.spif.scoring import (
     CORRECTED,
     NORMAL_PRT_DB_SPL,
     PAPER,
-    SCORINGS,
     Scorer,
     Scoring,
     SpeechListener,
@@ -71,14 +71,14 @@ def validate(simulator: Simulator, material: Material, seed: int) -> Validation:
     listeners = {
         "normal": SpeechListener(),
         "unaided": SpeechListener(cochlea),
-        "aided": SpeechListener(cochlea, nal_rp.prescribe(MODERATE_LOSS)),
+        "aided": SpeechListener(cochlea, Aid.linear(nal_rp.prescribe(MODERATE_LOSS))),
     }
     tests = {name: (ear, material, PRTS_DB_SPL[name], LEVELS_DB_SPL[name]) for name, ear in listeners.items()}
     scorers = {step: Scorer(simulator, step, seed) for step in STEPS}
     scorers[CORRECTED].prepare(trial for test in tests.values() for trial in curve_trials(*test))
     curves = {
         scoring.name: {name: measure_curve(scorers[scoring], *test) for name, test in tests.items()}
-        for scoring in SCORINGS.values()
+        for scoring in (CORRECTED, PAPER)
     }
     steps = []
     for scoring, scorer in scorers.items():

@@ -1,0 +1,107 @@
+import numpy as np
+import pytest
+from scipy.signal import welch
+
+from dsp.ear import map_db_spl
+from edgetone.advice.speech import BANDS_HZ, SPECTRUM_DB
+from edgetone.files import FormatError
+from edgetone_lab.spif.aid import UNAIDED, Aid, Lowering, gain_at_db
+from edgetone_lab.spif.cochlea import threshold_db_spl
+from edgetone_lab.spif.gain_table import read_aid
+from edgetone_lab.spif.stimulus import TOO_DEAF_DB, Noise, with_standard_spectrum
+
+from .material import needs_nerve, short_word
+
+RATE_HZ = 32_000
+TABLE = {50: {500: 18, 2000: 30.5}, 65: {500: 12, 2000: 24}}
+
+
+def level_db(sound_pa):
+    return 20 * np.log10(sound_pa[len(sound_pa) // 4 : -len(sound_pa) // 4].std() / 20e-6)
+
+
+def speech_shaped(level_db_spl):
+    freq_hz = np.fft.rfftfreq(RATE_HZ, 1 / RATE_HZ)
+    spectrum_db = np.interp(np.log(freq_hz + 1), np.log(BANDS_HZ), SPECTRUM_DB, left=-99, right=-99)
+    phase = np.random.default_rng(0).uniform(0, 2 * np.pi, len(freq_hz))
+    sound = np.fft.irfft(10 ** (spectrum_db / 20) * np.exp(1j * phase))
+    return sound / sound.std() * 20e-6 * 10 ** (level_db_spl / 20)
+
+
+@pytest.mark.parametrize(("input_db_spl", "gain_db"), [(30, 30), (55, 25), (65, 20), (80, 12.5), (95, 5)])
+def test_two_to_one_compression_halves_each_step_above_its_knee(input_db_spl, gain_db):
+    aid = Aid.linear({250: 20.0, 8000: 20.0}).compressed(2)
+    sound_pa = speech_shaped(input_db_spl)
+    assert level_db(aid.output(sound_pa, RATE_HZ)) - level_db(sound_pa) == pytest.approx(gain_db, abs=1.2)
+
+
+def test_each_band_is_compressed_by_itself():
+    aid, time_s = Aid.linear({250: 20.0, 8000: 20.0}).compressed(3), np.arange(RATE_HZ) / RATE_HZ
+    soft_pa, loud_pa = 1e-3 * np.sin(2 * np.pi * 4000 * time_s), np.sin(2 * np.pi * 250 * time_s)
+    alone, beside = (abs(np.fft.rfft(aid.output(soft_pa + more, RATE_HZ))[4000]) for more in (0, loud_pa))
+    assert beside == pytest.approx(alone, rel=0.1)
+
+
+@pytest.mark.parametrize(("freq_hz", "lands_hz"), [(1000, 1000), (3000, 2121), (6000, 3000)])
+def test_lowering_puts_two_octaves_into_one_and_keeps_the_level(freq_hz, lands_hz):
+    tone_pa = np.sin(2 * np.pi * (freq_hz + 20) * np.arange(RATE_HZ) / RATE_HZ)
+    lowered_pa = Aid(UNAIDED.gains, Lowering(1500, 2)).output(tone_pa, RATE_HZ)
+    assert abs(np.fft.rfft(lowered_pa)).argmax() == pytest.approx(lands_hz + 20, abs=50)
+    assert level_db(lowered_pa) == pytest.approx(level_db(tone_pa), abs=0.5)
+
+
+def test_the_noise_has_its_level_and_the_words_have_the_standard_spectrum():
+    words = with_standard_spectrum([short_word(seed) for seed in range(60)])
+    noise = Noise.shaped_like(words, 65, 0)
+    assert 20 * np.log10(noise.samples_pa.std() / 20e-6) == pytest.approx(65)
+    freq_hz, power = welch(noise.samples_pa, 100_000, nperseg=256)
+    tilt_db = 10 * np.log10(np.interp(500, freq_hz, power) / np.interp(4000, freq_hz, power))
+    assert tilt_db == pytest.approx(34.27 - 9.33, abs=4)
+
+
+@pytest.mark.parametrize("cf_hz", [300, 800, 3000, 6000])
+@needs_nerve
+def test_the_calibrated_model_has_peoples_thresholds(cf_hz):
+    calibrated_db_spl = threshold_db_spl(cf_hz, 1.0, 1.0) - gain_at_db(TOO_DEAF_DB, cf_hz)
+    assert calibrated_db_spl == pytest.approx(map_db_spl(cf_hz), abs=1.5)
+
+
+def aid_of(tmp_path, table):
+    (tmp_path / "aid.csv").write_text(table.replace(" / ", "\n"))
+    return read_aid(tmp_path / "aid.csv").gains
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "input,500,2000 / 50,18,30.5 / 65,12,24",
+        "Right ear REIG /  / Level;0,5 kHz;2k / 65 dB SPL;12;24 / Soft;18 dB;30,5",
+        "Hz\tG50\tG65 / 500\t18\t12 / 2k\t30.5\t24 / 4000\t-\t",
+        "Frequency (Hz),50 dB,65 dB / 2000,30.5,24 / 500,18,12",
+        "gain,frequency,input level / 18,500,50 / 30.5,2000,50 / 12,500,65 / 24,2000,65",
+        "REAG,500,2000 / 50,18.6,42.7 / 65,12.6,36.2",
+    ],
+)
+def test_a_table_of_gains_reads_as_clinics_type_it(tmp_path, table):
+    assert aid_of(tmp_path, table) == TABLE
+
+
+@pytest.mark.parametrize("table", ["frequency,gain / 500,12 / 2000,24", "500,2000 / 12,24"])
+def test_gains_with_no_input_level_are_those_of_a_linear_aid(tmp_path, table):
+    assert aid_of(tmp_path, table) == {65: TABLE[65]}
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ("REAR,500,2000 / 65,70,82", "output or coupler"),
+        ("input,500,2000 / 65,70,105", "row 2, column 3: '105' is no gain"),
+        ("input,500,2000 / 65,12,24 / 65,15,24", "two gains"),
+        ("input,500,2000 / 65,12,5,24", "has no heading"),
+        ("Hz,right,left / 500,12,14 / 2000,24,20", "which column"),
+        ("just words", "no row names the frequencies"),
+    ],
+)
+def test_a_doubtful_table_of_gains_is_refused(tmp_path, table, message):
+    with pytest.raises(FormatError, match=message):
+        aid_of(tmp_path, table)

@@ -1,0 +1,106 @@
+"""What reaches the eardrum: a word, perhaps in a steady speech-shaped noise, through an aid."""
+
+import hashlib
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.fft import irfft, rfftfreq
+from scipy.signal import resample_poly, welch
+
+from dsp.scales import REFERENCE_PA, Floats, to_db
+from edgetone.advice.speech import BANDS_HZ, SPECTRUM_DB
+from edgetone_lab.spif.aid import Aid
+from edgetone_lab.spif.nal_rp import Gains
+from edgetone_lab.spif.nerve import RATE_HZ
+from edgetone_lab.spif.speech import Word
+
+OUTER_EAR_DB: Gains = {
+    125: 0.0, 250: 0.2, 500: 0.6, 750: 1.5, 1000: 2.7, 1500: 6.4, 2000: 12.2,
+    2500: 17.4, 3000: 16.4, 4000: 14.7, 5000: 10.8, 6000: 6.6, 8000: 1.6,
+}  # fmt: skip
+"""Free field to eardrum: a public filter's approximation to Wiener & Ross (1946), not their own table."""
+
+TOO_DEAF_DB: Gains = {
+    250: 7.9, 400: 7.5, 500: 6.3, 650: 3.5, 1000: 1.3, 1700: -2.6, 2150: -0.7, 2700: -1.7, 3500: -4.4,
+    4400: -7.9, 5600: -12.9, 7000: -14.6, 8000: -14.0,
+}  # fmt: skip
+"""How far the normal model's thresholds lie above people's. As a gain, it calibrates the model."""
+
+LEAD_S = 0.096
+"""The noise begins this long before the word, so that its onset has passed. It is 15 frames."""
+
+_BAND_RATIO = 2 ** (1 / 3)
+_SPECTRUM_SAMPLES = 1024  # a resolution of 100 Hz, which smooths the voice's harmonics
+
+
+@dataclass(frozen=True, eq=False)
+class Noise:
+    """Every word is heard in the same stretch of it, so one run of the noise alone serves them all."""
+
+    samples_pa: Floats
+    level_db_spl: float
+
+    @classmethod
+    def shaped_like(cls, words: Sequence[Word], level_db_spl: float, seed: int) -> "Noise":
+        spoken = [_resampled(word) for word in words]
+        freq_hz, power = welch(np.concatenate(spoken), RATE_HZ, nperseg=_SPECTRUM_SAMPLES)
+        size = round(LEAD_S * RATE_HZ) + max(map(len, spoken))
+        amplitude = np.sqrt(np.interp(rfftfreq(size, 1 / RATE_HZ), freq_hz, power))
+        phase = np.random.default_rng(seed).uniform(0, 2 * np.pi, len(amplitude))
+        samples = irfft(amplitude * np.exp(1j * phase), size)
+        return cls(samples / samples.std() * _pascals(level_db_spl), level_db_spl)
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.samples_pa.tobytes()).hexdigest()
+
+
+def at_eardrum(
+    word: Word | None,
+    level_db_spl: float | None,
+    aid: Aid,
+    noise: Noise | None = None,
+    calibrated: bool = False,
+) -> Floats:
+    """Pascals at the model's rate. Without a level the word is not spoken, and without a word the noise is
+    heard to its end."""
+    sound_pa: Floats = np.zeros(0)
+    if word:
+        sound_pa = _resampled(word) * (0.0 if level_db_spl is None else _pascals(level_db_spl))
+    if noise:
+        lead = round(LEAD_S * RATE_HZ)
+        sound_pa = (
+            noise.samples_pa[: lead + len(sound_pa)] + np.pad(sound_pa, (lead, 0))
+            if word
+            else noise.samples_pa
+        )
+    return aid.output(sound_pa, RATE_HZ, [OUTER_EAR_DB, TOO_DEAF_DB] if calibrated else [OUTER_EAR_DB])
+
+
+def with_standard_spectrum(words: Sequence[Word]) -> list[Word]:
+    """Filtered alike, so that together they have the spectrum of average speech.
+
+    The synthetic voice has some 10 dB too little near 1 kHz, where people hear the faintest speech.
+    """
+    freq_hz, power = welch(np.concatenate([_resampled(word) for word in words]), RATE_HZ, nperseg=4096)
+    own_db = [
+        to_db(power[(freq_hz > hz / _BAND_RATIO) & (freq_hz < hz * _BAND_RATIO)].mean()) for hz in BANDS_HZ
+    ]
+    gains_db = {
+        hz: float(wanted - own) for hz, wanted, own in zip(BANDS_HZ[:-1], SPECTRUM_DB, own_db, strict=False)
+    }
+    shaped = Aid.linear({hz: db - gains_db[1000] for hz, db in gains_db.items()})
+    return [replace(word, samples=shaped.output(word.samples, word.rate_hz)) for word in words]
+
+
+def _pascals(level_db_spl: float) -> float:
+    return float(REFERENCE_PA * 10 ** (level_db_spl / 20))
+
+
+def _resampled(word: Word) -> Floats:
+    """With an RMS of 1."""
+    common = math.gcd(RATE_HZ, word.rate_hz)
+    return np.asarray(resample_poly(word.samples, RATE_HZ // common, word.rate_hz // common) / word.rms)
