@@ -99,6 +99,7 @@ def test_gains_with_no_input_level_are_those_of_a_linear_aid(tmp_path, table):
         ("input,500,2000 / 65,12,24 / 65,15,24", "two gains"),
         ("input,500,2000 / 65,12,5,24", "has no heading"),
         ("Hz,right,left / 500,12,14 / 2000,24,20", "which column"),
+        ("Hz,50,SO / 500,12,14 / 2000,24,20", "no frequency or input level"),
         ("just words", "no row names the frequencies"),
     ],
 )

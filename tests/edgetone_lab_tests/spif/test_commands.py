@@ -148,7 +148,7 @@ def test_without_a_prt_the_threshold_is_predicted_and_a_loss_a_noise_and_an_aid_
 
     impaired = "--audiogram ears.csv --ear right"
     assert threshold() == 15
-    assert threshold(impaired) - 15 == pytest.approx(40, abs=6)  # the mean loss from 500 to 2000 Hz
+    assert threshold(impaired) - 15 == pytest.approx(37.5, abs=6)  # its best two of 500 to 2000 Hz
     assert 45 < threshold("--noise 65") < 65
     assert 8 < threshold(impaired) - threshold(f"{impaired} --fitting nal-rp") < 22  # its gains
     assert threshold("--edge 400") is None

@@ -69,8 +69,8 @@ def _across(header: Row, freqs_hz: dict[int, int], rows: list[Row]) -> Iterator[
     rows = [row for row in rows if any(is_level(row.cell(column)) for column in freqs_hz)]
     others = [column for column in range(len(header.cells)) if column not in freqs_hz]
     named = [column for column in others if _names_input(header.cells[column])] or others[:1]
+    _check_unread(header, rows, [*freqs_hz, *named[:1]])
     for row in rows:
-        row.check_width(len(header.cells))
         level_db_spl = _input_db_spl(row.cell(named[0])) if named else None
         if level_db_spl is None and len(rows) > 1:
             raise FormatError(f"row {row.number}: give its input level, such as 65 or soft")
@@ -84,8 +84,8 @@ def _down(header: Row, freq_column: int, rows: list[Row]) -> Iterator[_Cell]:
     inputs = [column for column, text in others.items() if _names_input(text) and column not in gains]
     if not levels and len(gains or others) != 1:
         raise FormatError(f"row {header.number}: cannot tell which column holds the gains. {_NEEDS}")
+    _check_unread(header, rows, [freq_column, *(levels or others)])
     for row in rows:
-        row.check_width(len(header.cells))
         if not (freq_hz := _frequency_hz(row.cell(freq_column))):
             raise FormatError(f"{row.place(freq_column)}: {quoted(row.cell(freq_column))} is no frequency")
         yield from ((level, freq_hz, row, column) for column, level in levels.items())
@@ -93,6 +93,15 @@ def _down(header: Row, freq_column: int, rows: list[Row]) -> Iterator[_Cell]:
             if not (level := _input_db_spl(row.cell(inputs[0])) if inputs and gains else USUAL_DB_SPL):
                 raise FormatError(f"{row.place(inputs[0])}: give the input level, such as 65 or soft")
             yield level, freq_hz, row, (gains or list(others))[0]
+
+
+def _check_unread(header: Row, rows: list[Row], read: list[int]) -> None:
+    for row in rows:
+        row.check_width(len(header.cells))
+        for column, heading in enumerate(header.cells):
+            if column not in read and is_level(row.cell(column)) and not label(heading).says("patient", "id"):
+                problem = "stands under a heading that is no frequency or input level"
+                raise FormatError(f"{row.place(column, heading)}: {quoted(row.cell(column))} {problem}")
 
 
 def _gain_db(row: Row, column: int) -> float:
@@ -115,7 +124,7 @@ def _frequency_hz(text: str) -> int | None:
 
 
 def _input_db_spl(text: str) -> float | None:
-    if figure := re.search(r"\d+(?:[.,]\d+)?", plain(text)):
+    if figure := re.search(r"\d+(?:[.,]\d+)?(?:e\+?\d\d?)?", plain(text)):
         level_db_spl = float(figure[0].replace(",", "."))
         return level_db_spl if _INPUTS_DB_SPL[0] <= level_db_spl <= _INPUTS_DB_SPL[1] else None
     return next((level for name, level in _NAMED_INPUTS_DB_SPL.items() if name in plain(text)), None)

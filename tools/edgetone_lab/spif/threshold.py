@@ -6,7 +6,6 @@ from functools import cache
 
 import numpy as np
 from msgspec import Struct
-from scipy.optimize import brentq
 
 from dsp.scales import Floats
 from edgetone_lab.spif import SpifError
@@ -20,6 +19,10 @@ ABOUT_THE_ERROR = (
     "The error is only that of the words. Unaided people differed from such a prediction by about 3 dB, and "
     "no aided ear or dead region has been compared."
 )
+
+_CLEAR = 3.0
+"""A phoneme's score levels off at this many times the criterion, so that loud vowels cannot stand in for
+every consonant. It was chosen on nine people, and any value from 2 up did about as well."""
 
 _FIRST_WORDS, _FIRST_STEP_DB, _STEP_DB = 4, 10, 5
 _USUAL_SNR_DB = -10
@@ -44,11 +47,12 @@ def predict_threshold(
     normal = WordTrial(SpeechListener(), words, NORMAL_PRT_DB_SPL)
     scorer.prepare([normal])
     at_threshold = scorer.scores(normal)
-    scale = _half_right(at_threshold)
+    if (scale := _CLEAR * float(at_threshold.mean())) <= 0:
+        raise SpifError("A normal ear hears too little of these words to set a criterion. Use more --lists.")
 
     @cache
     def excess(level_db_spl: int, count: int) -> Floats:
-        """By word: how many more phonemes are right than for the normal ear, as a share."""
+        """By word: how much better than the normal ear this one does."""
         trial = WordTrial(to_hear, words[:count], level_db_spl, noise)
         scorer.prepare([trial])
         right = np.tanh(scorer.scores(trial) / scale) - np.tanh(at_threshold[:count] / scale)
@@ -73,13 +77,6 @@ def predict_threshold(
         notes + listener.notes,
         material.provenance(scorer),
     )
-
-
-def _half_right(scores: Floats) -> float:
-    """A phoneme's chance of being right is taken as tanh(score / scale). This scale makes the mean a half."""
-    if (scores > 0).mean() < 0.76:
-        raise SpifError("A normal ear hears too little of these words to set a criterion. Use more --lists.")
-    return float(brentq(lambda scale: np.tanh(scores / scale).mean() - 0.5, 1e-9, 10))
 
 
 def _first_guess_db_spl(listener: SpeechListener, noise: Noise | None) -> float:
