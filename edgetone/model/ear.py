@@ -156,7 +156,10 @@ class _Excitation:
         at_start = np.abs(place_cam - trait["start_cam"]) < np.abs(place_cam - trait["end_cam"])
         by["start_cam"], by["end_cam"] = by["edges"] * at_start, by["edges"] * ~at_start
         flattening = [_first(filter_.flattening(level_db)) for level_db in (self._tone_db, self._noise_db)]
-        cutoffs_db = [filter_.cutoffs_db(cam) for cam in (sounds.tone_cam, self.noise_cam)]
+        cutoffs_db = (
+            filter_.cutoffs_db(sounds.tone_cam, self._tone_db),
+            filter_.cutoffs_db(self.noise_cam, self._noise_db),
+        )
         for at, side in enumerate(SIDES):
             slope = f"{side}_slope"
             by[f"{side}_by_level"] = tone[slope] * flattening[0] - in_noise * noise[slope] * flattening[1]

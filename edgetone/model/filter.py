@@ -70,7 +70,7 @@ class Filter:
         skirt = Skirt(*(np.where(above, *pair) for pair in zip(upper, lower, strict=True)))
         lowest, highest = ((ratio - 1) * self._erbs_to_0_hz for ratio in _MEASURED_RATIOS)
         within = np.abs(np.minimum(np.maximum(distance, lowest), highest))
-        return np.asarray(skirt.log_gain(within) - self._cutoff(cam))
+        return np.asarray(skirt.log_gain(within) - self._cutoff(cam, level_db))
 
     def share(self, low_cam: Floats, high_cam: Floats, nearest_cam: Floats, level_db: Floats) -> Floats:
         """What it passes of a band, as a share of what it would pass of an endless noise of that density."""
@@ -84,24 +84,30 @@ class Filter:
             passed.append(skirt.area(near, np.minimum(near + width, knee + _CUTOFF_ERBS)))
             whole.append(skirt.area(np.zeros(1, np.float32), knee + _CUTOFF_ERBS))
         return np.asarray(
-            (passed[0] + passed[1]) / (whole[0] + whole[1]) * np.exp(-self._cutoff(nearest_cam))
+            (passed[0] + passed[1]) / (whole[0] + whole[1]) * np.exp(-self._cutoff(nearest_cam, level_db))
         )
 
     def flattening(self, level_db: Floats) -> Floats:
         """What this level would add to the logarithm of a normal ear's lower slope."""
         return np.asarray(_log_level_factor(level_db) - self._usual_level)
 
-    def cutoffs_db(self, cam: Floats) -> tuple[Floats, Floats]:
-        """The fall on each side, beyond the range over which people's filters were measured."""
+    def cutoffs_db(self, cam: Floats, level_db: Floats) -> list[Floats]:
+        """The fall on each side, beyond the range over which people's filters were measured.
+
+        Where it is a model's skirt running on, level flattens it as it does the skirt.
+        """
         octaves = np.log2(1 + self._distance(cam) / self._erbs_to_0_hz)
         lowest, highest = map(math.log2, _MEASURED_RATIOS)
-        return (
-            np.maximum(lowest - octaves, 0) * self._cutoffs_db_an_octave[0],
-            np.maximum(octaves - highest, 0) * self._cutoffs_db_an_octave[1],
-        )
+        flattening = self._trait["towards_models"] * self.flattening(level_db)
+        return [
+            np.maximum(beyond, 0) * db_an_octave * np.exp(self._trait[f"{side}_by_level"] * flattening)
+            for side, beyond, db_an_octave in zip(
+                SIDES, (lowest - octaves, octaves - highest), self._cutoffs_db_an_octave, strict=True
+            )
+        ]
 
-    def _cutoff(self, cam: Floats) -> Floats:
-        return np.asarray(np.add(*self.cutoffs_db(cam)) * (math.log(10) / 10))
+    def _cutoff(self, cam: Floats, level_db: Floats) -> Floats:
+        return np.asarray(np.add(*self.cutoffs_db(cam, level_db)) * (math.log(10) / 10))
 
     def _distance(self, cam: Floats) -> Floats:
         return np.asarray(np.exp(PER_CAM * cam) * self._per_erb - _ERBS)

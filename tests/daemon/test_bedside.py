@@ -35,6 +35,7 @@ def asked():
         gate=Gate(simulated_calibration()),
         rng=np.random.default_rng(0),
         logbook=SimpleNamespace(ceiling=Ceiling(), technician_answers=False),
+        procedure=SimpleNamespace(work_ahead=lambda: False),
         permit=id,
         book=id,
         opened=SimpleNamespace(simulated=False),

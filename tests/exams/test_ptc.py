@@ -30,7 +30,9 @@ def v_shaped(tip_hz, tip_db_spl=65, slope_db=40):
 def track(holds, lowest_hz=None, highest_hz=None):
     """The result, and each sweep's tracker. `holds` is given the masker and the number of the sweep."""
     profile, signal = Profile.of(audiogram({2000: 65})), Signal(SIGNAL, lowest_hz, highest_hz)
-    known = Known(request({}), "right", 0, None, Priors(), Policy(), EarResult(), profile, signal=signal)
+    known = Known(
+        request({}), "right", 0, None, Priors(), Policy(), None, EarResult(), profile, signal=signal
+    )
     ptc = FastPtc(known, Trials("right", Limits(simulated_calibration(), Ceiling()))).begin()
     trackers = []
     while not ptc.done:

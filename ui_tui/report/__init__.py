@@ -56,7 +56,7 @@ def export(
 
             return write_pdf(exam_document(record, letterhead), _typed(record))
         case "patient":
-            from ui_tui.instructions.patient_page import patient_pdf
+            from ui_tui.report.patient_page import patient_pdf
 
             return patient_pdf(record, language or load_language(), letterhead)
     raise FormatError(f"there is no format {format!r}: choose from {', '.join(FORMATS)}")

@@ -29,7 +29,7 @@ from ui_tui.widgets.panel import Words
 
 _FORMATS = {
     "pdf": ("PDF", "The report for the patient's file."),
-    "patient": ("Patient", "A page for the patient and their family."),
+    "patient": ("Page", "A page for the patient and their family."),
     "noah": ("Noah", "The audiogram, as XML for Noah."),
     "fhir": ("FHIR", "An R4 bundle for a health record."),
     "csv": ("CSV", "Every trial, for a spreadsheet."),

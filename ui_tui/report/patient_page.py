@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from pathlib import Path
 
 from edgetone.advice.cautions import distrusted
 from edgetone.files import FormatError
@@ -10,7 +11,7 @@ from edgetone.records.result import DEAD_OUTCOMES, EarResult, ExamRecord, Flag
 from ui_tui import words
 from ui_tui.document import Letterhead
 from ui_tui.document.exam import shown_flags
-from ui_tui.instructions import SHIPPED, Language, PageWord
+from ui_tui.instructions import Language, PageWord
 from ui_tui.report.typeset import typeset
 
 _MAP_HZ = (250, 8000)
@@ -59,7 +60,7 @@ def patient_pdf(record: ExamRecord, language: Language, letterhead: Letterhead) 
         "aid": [say[word] for word in _about_aids(record, findings)],
         "next": [say[word] for word in _next_steps(record, findings)],
     }
-    return typeset(SHIPPED / "patient_page.typ", data)
+    return typeset(Path(__file__).with_suffix(".typ"), data)
 
 
 def _warnings(record: ExamRecord) -> Iterator[PageWord]:

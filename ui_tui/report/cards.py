@@ -1,9 +1,10 @@
 """The cards as a PDF: a page a task, with a picture that needs no words, and one on stopping the sound."""
 
+from pathlib import Path
 from typing import get_args
 
 from edgetone.records.result import Task
-from ui_tui.instructions import SHIPPED, Language
+from ui_tui.instructions import Language
 from ui_tui.report.typeset import typeset
 from ui_tui.words import DISCLAIMER
 
@@ -25,4 +26,4 @@ def cards_pdf(language: Language, *, lights: bool, technician: bool, keyboard: b
         "right_to_left": language.right_to_left,
         "sheets": [{"picture": picture, "cards": own} for picture, own in sheets.items()],
     }
-    return typeset(SHIPPED / "cards.typ", data)
+    return typeset(Path(__file__).with_suffix(".typ"), data)
