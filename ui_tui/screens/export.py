@@ -29,7 +29,7 @@ from ui_tui.widgets.panel import Words
 
 _FORMATS = {
     "pdf": ("PDF", "The report for the patient's file."),
-    "patient": ("Page", "A page for the patient and their family."),
+    "patient": ("Patient", "A page for the patient and their family."),
     "noah": ("Noah", "The audiogram, as XML for Noah."),
     "fhir": ("FHIR", "An R4 bundle for a health record."),
     "csv": ("CSV", "Every trial, for a spreadsheet."),
@@ -48,7 +48,7 @@ class SendDialog(Dialog[str]):
     ) -> None:
         super().__init__(question)
         self._write = write
-        self._format = Options({format: _FORMATS[format][0] for format in formats}, id="format")
+        self._format = Options({format: _FORMATS[format][0] for format in formats}, id="format", gap=" ")
         self._about = Words(_FORMATS["pdf"][1], classes="unit")
         self._person = Field(id="person", classes="long")
         self._born = Field(id="born", classes="long")

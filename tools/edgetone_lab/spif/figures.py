@@ -95,9 +95,8 @@ def fitting_figure(comparison: FittingComparison) -> Figure:
         axes.errorbar(
             places, scores, errors, fmt=_MARKERS[i], color=_COLOURS[i], capsize=3, label=model.title
         )
-    axes.axhline(comparison.normal_score, color=_COLOURS[-1], linestyle=":", label="A normal ear")
     names = [
-        "\n".join(textwrap.wrap(f"{row.fitting} {row.band}", 11, break_on_hyphens=False)) for row in rows
+        "\n".join(textwrap.wrap(f"{row.fitting} {row.band}", 13, break_on_hyphens=False)) for row in rows
     ]
     axes.set_xticks(range(len(names)), names, fontsize=9, parse_math=False)
     axes.set(
@@ -110,8 +109,9 @@ def fitting_figure(comparison: FittingComparison) -> Figure:
     exam = f"{'SIMULATED exam' if comparison.simulated_exam else 'exam'} {comparison.exam[:30]}"
     speech = f"Simulated speech at {comparison.level_db_spl:g} dB SPL {condition(comparison.noise_db_spl)}"
     figure.suptitle(f"{speech}: {exam}, {comparison.ear} ear", parse_math=False)
+    normal = f"A normal ear scores {comparison.normal_score:.2f}."
     caveats = f" See the {len(comparison.notes)} note(s) printed with the result." if comparison.notes else ""
-    _caption(figure, f"Bars are one standard error. {NO_GROUND}{caveats}")
+    _caption(figure, f"Bars are one standard error. {normal} {NO_GROUND}{caveats}")
     return figure
 
 
