@@ -5,7 +5,7 @@ has the best ratio of the tone's excitation to that of the noise plus the place'
 gives the audiogram, the TEN test and the tuning curve, wherever the cochlea is dead.
 
 A noise's excitation is divided by the filter's area, so the efficiency is simply how far above a TEN a living
-place's threshold lies, however wide its filter.
+place's threshold lies, however wide its filter. A loud noise flattens the filter, and so masks a little more.
 """
 
 import math
@@ -90,7 +90,8 @@ class EarModel:
 class _Excitation:
     """The logarithms of the tone's and the noise's excitation and of the floor, at some places.
 
-    Arrays run by offset or step, ear and sound. `noise_cam` is the noise's nearest part to the place.
+    Arrays run by offset or step, ear and sound. `nearest_cam` is the noise's nearest part to the place, and
+    `noise_cam` is where its level is stated: there too for a TEN, and at the centre of a narrow noise.
     """
 
     def __init__(
@@ -116,6 +117,7 @@ class _Excitation:
             self._tone_db + way_in_db
         )
 
+        self.nearest_cam = np.minimum(np.maximum(place_cam, sounds.low_cam), sounds.high_cam)
         inset_cam = sounds.narrow * (sounds.high_cam - sounds.low_cam) / 2
         self.noise_cam = np.minimum(
             np.maximum(place_cam, sounds.low_cam + inset_cam), sounds.high_cam - inset_cam
@@ -128,7 +130,7 @@ class _Excitation:
             level_db = self._noise_db + way_in_db + sounds.narrow * trait["narrow_noise_db"]
             level_db -= self._beating * trait["beats_db"]
             power = np.exp(_NEPERS * level_db + PER_CAM * (place_cam - self.noise_cam))
-            power *= self._filter.share(sounds.low_cam, sounds.high_cam, self.noise_cam, self._noise_db)
+            power *= self._filter.share(sounds.low_cam, sounds.high_cam, self.nearest_cam, self._noise_db)
             in_background = (place_cam > _TEN_CAM[0]) & (place_cam < _TEN_CAM[1])
             power += np.exp(_NEPERS * (sounds.background_db - self._gap_db(place_cam))) * in_background
             efficiency_db = trait["efficiency_db"] + curves["efficiency_db"].take(node)
@@ -158,7 +160,7 @@ class _Excitation:
         flattening = [_first(filter_.flattening(level_db)) for level_db in (self._tone_db, self._noise_db)]
         cutoffs_db = (
             filter_.cutoffs_db(sounds.tone_cam, self._tone_db),
-            filter_.cutoffs_db(self.noise_cam, self._noise_db),
+            filter_.cutoffs_db(self.nearest_cam, self._noise_db),
         )
         for at, side in enumerate(SIDES):
             slope = f"{side}_slope"

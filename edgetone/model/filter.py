@@ -73,16 +73,16 @@ class Filter:
         return np.asarray(skirt.log_gain(within) - self._cutoff(cam, level_db))
 
     def share(self, low_cam: Floats, high_cam: Floats, nearest_cam: Floats, level_db: Floats) -> Floats:
-        """What it passes of a band, as a share of what it would pass of an endless noise of that density."""
+        """What it passes of a band, as a share of what it passes of an endless noise at the usual level."""
         low, high = self._distance(low_cam), self._distance(high_cam)
         passed, whole = [], []
-        for ratio, skirt, near, far in zip(
-            _MEASURED_RATIOS, self._at_level(level_db), (-high, low), (-low, high), strict=True
+        for ratio, usual, skirt, near, far in zip(
+            _MEASURED_RATIOS, self._skirts, self._at_level(level_db), (-high, low), (-low, high), strict=True
         ):
             knee = abs(ratio - 1) * self._erbs_to_0_hz
             width, near = np.maximum(far, 0) - np.maximum(near, 0), np.minimum(np.maximum(near, 0), knee)
             passed.append(skirt.area(near, np.minimum(near + width, knee + _CUTOFF_ERBS)))
-            whole.append(skirt.area(np.zeros(1, np.float32), knee + _CUTOFF_ERBS))
+            whole.append(usual.area(np.zeros(1, np.float32), knee + _CUTOFF_ERBS))
         return np.asarray(
             (passed[0] + passed[1]) / (whole[0] + whole[1]) * np.exp(-self._cutoff(nearest_cam, level_db))
         )
