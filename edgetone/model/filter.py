@@ -22,7 +22,7 @@ _MODELS = {"lower": (-0.85, 0.0, 0.0), "upper": (-0.6, 0.2, 0.1)}
 _MODELS_PER_10_DB = -0.16
 _MEASURED_RATIOS = 0.5, 1.6
 _CUTOFF_DB_AN_OCTAVE = 38.0  # chosen, since no curve shows it
-_MODEL_CUTOFFS = {"lower": 3.5, "upper": 16.0}  # dB an octave, for each ERB_N below the place
+_MODEL_CUTOFFS = {"lower": 5.0, "upper": 15.0}  # dB an octave at first, for each ERB_N below the place
 _CUTOFF_ERBS = 1.5  # about how much of a noise gets through beyond a skirt's end
 USUAL_SENSATION_DB = 25.0  # the level at which a skirt's prior holds, as tuning curves are measured near it
 _ERBS = 1 / (24.673 * 0.004368)
@@ -94,15 +94,20 @@ class Filter:
     def cutoffs_db(self, cam: Floats, level_db: Floats) -> list[Floats]:
         """The fall on each side, beyond the range over which people's filters were measured.
 
-        Where it is a model's skirt running on, level flattens it as it does the skirt.
+        People's is taken to be straight over octaves. Where it is a model's skirt running on, it is straight
+        over frequency, so that the lower side levels off, and level flattens it as it does the skirt.
         """
         octaves = np.log2(1 + self._distance(cam) / self._erbs_to_0_hz)
         lowest, highest = map(math.log2, _MEASURED_RATIOS)
+        bend = math.log(2) * np.clip(self._trait["towards_models"], 0.01, 1)
+        below, above = np.minimum(octaves - lowest, 0), np.maximum(octaves - highest, 0)
         flattening = self._trait["towards_models"] * self.flattening(level_db)
         return [
-            np.maximum(beyond, 0) * db_an_octave * np.exp(self._trait[f"{side}_by_level"] * flattening)
+            np.abs(np.expm1(bend * beyond) / bend)
+            * db_an_octave
+            * np.exp(self._trait[f"{side}_by_level"] * flattening)
             for side, beyond, db_an_octave in zip(
-                SIDES, (lowest - octaves, octaves - highest), self._cutoffs_db_an_octave, strict=True
+                SIDES, (below, above), self._cutoffs_db_an_octave, strict=True
             )
         ]
 
