@@ -27,12 +27,12 @@ from edgetone.model.regions import SPEECH, EdgePosterior
 from edgetone.model.sounds import Sounds
 from edgetone.model.unknowns import EDGES, SIZE, TRAITS, Ears, hypotheses
 
-MODEL_ERROR_CAM = 0.2
+MODEL_ERROR_CAM = 0.15
 """Added to every edge's spread, for what no unknown stands for. That is a misfit in dB, so it moves the edge
 further where the filter is flatter than the models'."""
 
 _PEOPLE_FLATTER, _MOST_FLATNESS = 0.46, 0.9  # differences in the logarithm of the slope
-_BY_FLATNESS = 1.7
+_BY_FLATNESS = 2.3
 
 # How the fit is made. These set its speed and steadiness, and not what it converges to.
 _LIKELIEST, _IN_TURN = 10, 5
