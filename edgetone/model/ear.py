@@ -24,7 +24,7 @@ from edgetone.model.unknowns import COSINES, CURVE_CAM, CURVES, SIZE, TRAITS, Ea
 from model_tables.excitation import middle_ear_db
 
 _LIVING_CAM = (2.5, 35.5)
-_OFFSETS_CAM = np.array([0, -1, -2.6, -5, 0.001, 1.1, 2.8, 5.2, 9], np.float32)[:, None, None]
+_OFFSETS_CAM = np.array([0, -1, -2.6, -5, 0.001, 1.1, 2.8, 5.2, 9, 15], np.float32)[:, None, None]
 """The places that are tried, from the tone's own or, if that is dead, from each edge."""
 
 _STEPS = {"edges": 0.15, "loss_db": 2.0} | {

@@ -104,7 +104,7 @@ class Priors:
     loss_shares: tuple[float, float, float, float] = (0.49, 0.42, 0.06, 0.03)
     loss_beside_a_region: LossPrior = LossPrior(34, 48, 20, 5.5)
     severe_loss: LossPrior = LossPrior(70, 95, 11, 4)
-    severe_share: float = 0.1  # of the ears that are dead above an edge
+    severe_share: float = 0.2  # of the ears that are dead above an edge
 
     # The filters. People's were measured by forward masking, and models of simultaneous masking (a roex
     # broadened as by Moore & Glasberg 2004, or a gammachirp) are sharper. An ear is of either kind.

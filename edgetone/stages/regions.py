@@ -88,7 +88,7 @@ class Regions(Stage):
     def script(self) -> Script[EarFinding | None]:
         if self.answers:  # the limits have changed, which takes nothing from what was learned
             self._once_reachable = self._reading.reachable
-        self._forget("_reach", "_menu", "_reading")
+        self._forget("_reach", "_menu", "_reading", "_next_choice")
         if not self._indicated:
             return from_audiogram(self._profile)
         if not self.asked(self.known.request):
@@ -193,7 +193,7 @@ class Regions(Stage):
         self._belief.update(self._sound(answered.question), answered.heard)
         if judged.tone and judged.noises and self.trials.masking(judged.tone).sufficient:
             self._in_noise.append(answered.heard)
-        self._forget("_menu", "_reading")
+        self._forget("_menu", "_reading", "_next_choice")
 
     @cached_property
     def _reach(self) -> Reach:
@@ -225,11 +225,11 @@ class Regions(Stage):
                 return refused
             if self._in_the_dark():
                 refused = yield from self._check()
-            elif choice := self._next_choice():
+            elif choice := self._next_choice:
                 yield partial(self._trial, choice)
             elif not (self._reading.regions or self._probed):
                 refused = yield from self._probe()
-            elif (refused := (yield from self._close())) or not self._next_choice():
+            elif (refused := (yield from self._close())) or not self._next_choice:
                 return refused
             if refused:
                 return refused
@@ -253,6 +253,7 @@ class Regions(Stage):
         catch = rng.random() < np.clip(share + 0.25 * behind, share / 3, 0.5)
         return self._question("catch" if catch else "scored", choice)
 
+    @cached_property
     def _next_choice(self) -> Pick | None:
         """None once the map is as settled as is worth the time."""
         reading, asked, policy = self._reading, len(self.answers), self.known.policy

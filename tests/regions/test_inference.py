@@ -5,7 +5,7 @@ import pytest
 from scipy.special import ndtr
 
 from dsp.noises import masker_band
-from dsp.scales import to_cam, to_hz
+from dsp.scales import to_cam, to_db, to_hz
 from dsp.stimuli import Interval, Ten, Tone
 from edgetone import Priors
 from edgetone.inference.belief import EarBelief
@@ -18,6 +18,9 @@ from edgetone.model.skirt import Skirt
 from edgetone.model.sounds import Sounds
 from edgetone.model.unknowns import CURVES, SIZE, TRAITS, Ears, hypotheses
 from edgetone.records.audiogram import Conduction
+from firmware_app.listeners import at_the_ears
+from firmware_app.listeners.patient import Habits, SimulatedEar, SimulatedPatient
+from model_tables.excitation import level_factor
 from tests.exams.running import NR, audiogram
 
 MODEL = EarModel(Priors())
@@ -70,6 +73,32 @@ def test_the_best_masker_lies_at_the_place_that_hears_the_tone(edges_cam, signal
     assert centres_cam[margin_db(flat_ear(30.0, *edges_cam), *masked).argmin()] == pytest.approx(
         tip_cam, abs=1
     )
+
+
+@pytest.mark.parametrize(
+    ("edges_cam", "signal_cam", "signal_db_hl", "maskers_cam", "masker_db_spl"),
+    [
+        ((14, NOWHERE_CAM), 17, 80, [11, 13, 15], 70),
+        ((14, NOWHERE_CAM), 17, 80, [17, 18, 18.5], 90),  # these reach the edge by their lowest part
+        ((-NOWHERE_CAM, 14), 7.5, 74, [12.5, 13.5, 14.5], 80),  # this tone is best heard far above the edge
+    ],
+)
+def test_the_model_can_be_a_roex_cochlea(edges_cam, signal_cam, signal_db_hl, maskers_cam, masker_db_spl):
+    """The simulated patient integrates Moore & Glasberg's filters over every band, at every place."""
+    edges_hz = [float(to_hz(cam)) if abs(cam) < NOWHERE_CAM else None for cam in edges_cam]
+    direct = SimulatedEar({1000: 40}, edges_hz[0], upper_edge_hz=edges_hz[1], ohc_share=0.75, powers_add=True)
+    patient = SimulatedPatient({"right": direct}, Habits(), np.random.default_rng(0))
+
+    # Its filters are twice as wide as normal, and 25 dB over threshold the lower side is flatter still.
+    flatter = level_factor(40 + 25 + 3.6)
+    ear = flat_ear(
+        40.0, *edges_cam, lower_slope=np.log(flatter / 2) + 0.85, upper_slope=np.log(1 / 2) + 0.6,
+        upper_top=-0.2, upper_tail=-0.1, lower_by_level=1, efficiency_db=to_db(1 + 1 / flatter),
+    )  # fmt: skip
+    tone = Tone(float(to_hz(signal_cam)), signal_db_hl)
+    masked = [Interval(tone, (masker_band(freq_hz, masker_db_spl),)) for freq_hz in to_hz(maskers_cam)]
+    directly_db = [patient.margin_db(at_the_ears("right", each)) for each in masked]
+    assert margin_db(ear, *masked) == pytest.approx(directly_db, abs=2.5)
 
 
 def test_a_gap_weakens_each_sound_at_its_own_frequency():
@@ -130,7 +159,7 @@ def test_the_belief_is_near_that_of_importance_sampling(edge_hz):
     """Ears drawn from the belief before the answers are weighted by their exact likelihood."""
     belief = EarBelief(Priors(), Chart(Conduction(STEEP))).fitted()
     rng, before = np.random.default_rng(0), belief.now
-    drawn = rng.choice(len(before.weight), 6000, p=before.weight)
+    drawn = rng.choice(len(before.weight), 30_000, p=before.weight)
     roots = np.linalg.cholesky(before.covariance + 1e-5 * np.eye(SIZE))
     ears = before.ears.at(drawn)
     ears.unknowns[:] += [roots[each] @ rng.standard_normal(SIZE) for each in drawn]
