@@ -342,7 +342,9 @@ def _matching(numbered: _Numbered, own: _Numbered, choose: str) -> _Numbered:
         return []
 
     def is_then(source: Whose, when: str) -> bool:
-        return when in (source.date, without_time(source.date), source.visit, source.sitting)
+        if when in (source.date, without_time(source.date), source.visit, source.sitting):
+            return True
+        return bool(day := iso_date(when)) and day == iso_date(source.date)
 
     def is_named(entry: FileEntry) -> bool:
         if entry.is_of(wanted):

@@ -42,7 +42,8 @@ def is_like_an_id(heading: str) -> bool:
 
 class _Table:
     def __init__(self, headings: Sequence[str], sample: Sequence[Row]) -> None:
-        self._headings, self._sample = headings, sample
+        self._headings = headings
+        self._sample = [row for row in sample if not _is_total(row.cell(0))]
         self._labels = list(map(label, headings))
         self._freqs_hz = _frequencies(self._labels)
         self._is_wide = any(self._freqs_hz)
@@ -235,6 +236,10 @@ class _Table:
         is_first = found.unknown and not any(self._headings[:number]) and all(map(str.isdigit, values))
         is_coded = all(_LIKE_A_CODE.fullmatch(plain(text)) and not _is_date(text) for text in values)
         return (is_first and not counts) or is_coded or is_like_an_id(self._headings[number])
+
+
+def _is_total(text: str) -> bool:
+    return label(text).meanings == {"summary"} and not label(text).unknown
 
 
 def _is_known(text: str) -> bool:

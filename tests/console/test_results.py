@@ -63,6 +63,18 @@ async def test_a_report_goes_to_the_stick_with_the_typed_name(tmp_path, monkeypa
     assert "Ng" not in repr(link.requests)
 
 
+async def test_the_patients_page_is_printed_in_the_language_chosen(tmp_path, monkeypatch):
+    machine = Machine(tmp_path, monkeypatch)
+    async with console(_link(MAPPED)) as technician:
+        await technician.press("l", "e", "down", "right")
+        await technician.sees("A page for the patient", "English")
+        await technician.press("down", "right")
+        await technician.sees("Deutsch")
+        await technician.press("down", "down", "down", "left", "down", "enter")
+        await technician.sees("Sent to the printer")
+    assert "Deutsch" in pages(machine.printed)[0]
+
+
 async def test_visits_stand_side_by_side_and_print(tmp_path, monkeypatch):
     machine = Machine(tmp_path, monkeypatch)
     earlier = replace(STORED, exam="5", simulated=False, started_at="2025-03-20T09:00:00+00:00")

@@ -29,6 +29,7 @@ def mapped(table, columns, codes=None, choose=None):
         ("ear,freq,level,xyz / R,500,20, / R,4000,110,SO", None, None, "'xyz'"),
         (",hid,R500,L500 / 0,2,20,25 / 1,7,30,35", "2", None, "'hid' may"),
         ("Kennung,R500,L500 / 41,20,25", None, "3", "'Kennung' may"),
+        ("R500,L500,xyz / 20,25,a91f / Total,25,Total", None, "c07b", "'xyz' may"),
         ("xyz,R500,L500 / Ann,20,25", None, "Bo", "'xyz' may"),
         ("ear,500,1000,xyz / R,20,25,a91f / L,30,35,c07b", None, None, "'xyz' may be of different people"),
         (
@@ -88,6 +89,14 @@ def test_what_is_not_ambiguous_just_reads():
     for mark in "\t, ":
         by_r = '"id","R500","R1000" / "1",2,20,30 / "2",5,40,'.replace(",", mark).replace(" / ", "\n")
         assert (read(by_r, "2"), read(by_r, "5")) == ("R 500=20 1000=30", "R 500=40")
+
+
+@pytest.mark.parametrize("day", ["2026-05-21", "21.05.2026", "21 May 2026"])
+def test_a_row_is_chosen_however_its_day_is_spelled_and_whatever_is_summed_below_it(day):
+    table = f"HMAC,date,R500,L500 / a91f,2023-04-18,10,15 / a91f,{day},20,25 / Total,,30,40"
+    assert read(table, "a91f, 2026-05-21") == read(table, "21/5/2026", "a91f") == "R 500=20 L 500=25"
+    with pytest.raises(FormatError, match="not 'c07b'"):
+        read(table, patient="c07b")
 
 
 def test_an_empty_column_is_not_settled_for_the_files_that_follow():

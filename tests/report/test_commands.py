@@ -14,8 +14,9 @@ from tests import sample_records as samples
 from tests.commands.conftest import daemon, short_path  # noqa: F401
 from tests.commands.scripted import refusal
 from tests.install.conftest import CHECKOUT
-from tests.report.reading import pages
+from tests.report.reading import pages, squeezed
 from tests.report.stand_ins import Machine
+from ui_tui.instructions import load_language
 from ui_tui.report import export
 
 
@@ -97,6 +98,8 @@ def test_a_dash_is_standard_output_and_a_pipe_is_not_replaced(box, tmp_path, mon
         ("--format pdf", "where it goes"),
         ("--output a.csv", "which --format"),
         ("--format csv --print", "only a PDF"),
+        ("--output a.pdf --language de", "only --format patient"),
+        ("--format patient --output a.pdf --language xx", "xx"),
         ("--format csv --output a --name Ng", "a place for --name"),
         ("--output a.pdf --born 03/04/1950", "date of birth"),
         ("--output a.pdf --born 2999-01-01", "future"),
@@ -108,6 +111,11 @@ def test_a_bad_order_is_refused_and_writes_nothing(box, machine, monkeypatch, op
     monkeypatch.chdir(machine.stick)
     assert cause in refusal(box.edgetone("export", 1, *options.split()))
     assert not list(machine.stick.iterdir())
+
+
+def test_the_patients_page_is_printed_in_the_language_asked_for(box, machine):
+    box.edgetone("export", 1, "--format", "patient", "--language", "de", "--printer", "ward")
+    assert squeezed(load_language("de").page["about"]) in squeezed(pages(machine.printed)[0])
 
 
 def test_the_name_goes_to_the_printer_and_never_to_the_daemon_or_the_print_log(box, machine):
