@@ -191,7 +191,7 @@ def _figure_5(traces: Sequence[Trace | None]) -> Figure:
             )
             (truth,) = axes.plot(ear + 1, runs[0].true_spread_db, "D", color="#D55E00", markersize=4)
     figure.legend(
-        [*bars, truth], ["30 trials", "100 trials", "true"], loc="outside right upper", frameon=False
+        [*bars, truth], ["30 trials", "100 trials", "true"], loc="outside right center", frameon=False
     )
     axes.set(xlabel="Ear", ylabel="Spread (dB)", ylim=(0, 25), xticks=range(1, len(traces) // _RUNS + 1))
     return figure
