@@ -9,16 +9,13 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from firmware_app.errors import Declined
 from firmware_app.protocol import DEFAULT_SOCKET
 
 Pin = Annotated[int, Meta(ge=0, le=53)]
 Seconds = Annotated[float, Meta(gt=0, le=3600)]
 Text = Annotated[str, Meta(min_length=1)]
 Name = Annotated[str, Meta(max_length=80, pattern=r"^[^\x00-\x1f\x7f-\x9f]*\Z")]
-
-
-class ConfigError(ValueError):
-    """Its text is a whole message for the user."""
 
 
 class Audio(Struct, frozen=True, forbid_unknown_fields=True):
@@ -97,10 +94,10 @@ def load_config(path: Path) -> Config:
     try:
         config = msgspec.convert(tomllib.loads(path.read_text(encoding="utf-8-sig")), Config)
     except OSError as error:
-        raise ConfigError(f"cannot read the settings in {path}: {error.strerror}") from None
+        raise Declined(f"cannot read the settings in {path}: {error.strerror}") from None
     except (ValueError, msgspec.ValidationError) as error:
         cause = str(error).replace("Object contains unknown field", "unknown setting").replace("`$.", "`")
-        raise ConfigError(f"{path}: {cause}") from None
+        raise Declined(f"{path}: {cause}") from None
     cards = path.absolute().parent / config.clinic.instructions_dir
     box = config.clinic.box or socket.gethostname()
     return replace(config, clinic=replace(config.clinic, box=box, instructions_dir=str(cards)))

@@ -23,7 +23,7 @@ from threadpoolctl import threadpool_limits
 
 from firmware_app.appliance.runner import Runner
 from firmware_app.appliance.upkeep import checked_tables
-from firmware_app.config import Config, ConfigError, load_config
+from firmware_app.config import Config, load_config
 from firmware_app.errors import Declined, Fault
 from firmware_app.hardware.devices import open_devices
 from firmware_app.server import Server, bind
@@ -51,7 +51,7 @@ def main() -> None:
             checked_tables()
         else:
             run(config)
-    except (ConfigError, Declined, Fault) as error:
+    except (Declined, Fault) as error:
         sys.exit(f"edgetoned: {error}")
 
 

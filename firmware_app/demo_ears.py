@@ -17,10 +17,15 @@ class DemoPatient(Struct, frozen=True):
     """
 
     factory: str
-    audiograms: Audiograms
+    right: Audiogram
+    left: Audiogram
     edge_hz: int | None = None
     upper_edge_hz: int | None = None
     by_bone: bool = False
+
+    @property
+    def audiograms(self) -> Audiograms:
+        return {"right": self.right, "left": self.left}
 
     @property
     def listener(self) -> str:
@@ -43,55 +48,43 @@ DEMO_AUDIOGRAMS: Audiograms = {
 }
 
 DEMO_PATIENTS = {
-    "steep": DemoPatient("demo_patient", DEMO_AUDIOGRAMS, DEMO_EDGE_HZ),
+    "steep": DemoPatient("demo_patient", DEMO_AUDIOGRAMS["right"], DEMO_AUDIOGRAMS["left"], DEMO_EDGE_HZ),
     "severe": DemoPatient(
         "severe_patient",
-        {
-            "right": _audiogram(70, 75, 80, 85, 100, None, None, None, None, None),
-            "left": _audiogram(65, 70, 75, 75, 80, 80, 85, 90, 90, 90),
-        },
+        right=_audiogram(70, 75, 80, 85, 100, None, None, None, None, None),
+        left=_audiogram(65, 70, 75, 75, 80, 80, 85, 90, 90, 90),
         edge_hz=750,
     ),
     "rising": DemoPatient(
         "rising_patient",
-        {
-            "right": _audiogram(65, 60, 55, 45, 40, 35, 30, 25, 25, 25),
-            "left": _audiogram(55, 50, 45, 40, 35, 25, 20, 20, 20, 20),
-        },
+        right=_audiogram(65, 60, 55, 45, 40, 35, 30, 25, 25, 25),
+        left=_audiogram(55, 50, 45, 40, 35, 25, 20, 20, 20, 20),
         upper_edge_hz=1000,
     ),
     "two-edged": DemoPatient(
         "two_edged_patient",
-        {
-            "right": _audiogram(20, 35, 45, 50, 65, 70, 60, 50, 35, 30),
-            "left": _audiogram(20, 30, 35, 40, 45, 50, 45, 35, 30, 25),
-        },
+        right=_audiogram(20, 35, 45, 50, 65, 70, 60, 50, 35, 30),
+        left=_audiogram(20, 30, 35, 40, 45, 50, 45, 35, 30, 25),
         edge_hz=1000,
         upper_edge_hz=4000,
     ),
     "island": DemoPatient(
         "island_patient",
-        {
-            "right": _audiogram(60, 55, 45, 45, 45, 45, 65, 95, None, None),
-            "left": _audiogram(50, 45, 40, 40, 45, 45, 50, 55, 65, 70),
-        },
+        right=_audiogram(60, 55, 45, 45, 45, 45, 65, 95, None, None),
+        left=_audiogram(50, 45, 40, 40, 45, 45, 50, 55, 65, 70),
         edge_hz=2000,
         upper_edge_hz=800,
     ),
     "flat-tuned": DemoPatient(
         "flat_tuned_patient",
-        {
-            "right": _audiogram(30, 35, 40, 45, 50, 60, 80, 95, None, None),
-            "left": _audiogram(30, 40, 40, 45, 50, 55, 60, 65, 65, 65),
-        },
+        right=_audiogram(30, 35, 40, 45, 50, 60, 80, 95, None, None),
+        left=_audiogram(30, 40, 40, 45, 50, 55, 60, 65, 65, 65),
         edge_hz=1500,
     ),
     "mixed": DemoPatient(
         "mixed_patient",
-        {
-            "right": _audiogram(50, 55, 55, 55, 60, 65, 75, 80, 80, 80),
-            "left": _audiogram(10, 15, 20, 20, 30, 35, 45, 55, 55, 55),
-        },
+        right=_audiogram(50, 55, 55, 55, 60, 65, 75, 80, 80, 80),
+        left=_audiogram(10, 15, 20, 20, 30, 35, 45, 55, 55, 55),
         by_bone=True,
     ),
 }

@@ -2,8 +2,10 @@
 
 import logging
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from edgetone.records.request import MAX_NAME_CHARS, checked_text, patient_id
+from edgetone.records.request import checked_text, patient_id
 from firmware_app.protocol import Confirmation
 
 log = logging.getLogger(__name__)
@@ -42,18 +44,16 @@ class Bug(Fault):
         super().__init__(cause, "resume, or stop")
 
 
-def typed_id(text: str) -> str:
+@contextmanager
+def declining() -> Iterator[None]:
+    """A value that the library refuses is declined, with its message."""
     try:
-        return patient_id(text)
+        yield
     except ValueError as error:
         raise Declined(str(error)) from None
 
 
-def typed_text(what: str, text: str, most_chars: int = MAX_NAME_CHARS) -> str:
-    try:
-        return checked_text(what, text, most_chars)
-    except ValueError as error:
-        raise Declined(str(error)) from None
+typed_id, typed_text = declining()(patient_id), declining()(checked_text)
 
 
 def as_fault(error: Exception) -> Fault:

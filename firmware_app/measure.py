@@ -20,7 +20,7 @@ from dsp.stimuli import ANSWER_GAP_S, RATE_HZ
 from edgetone.records.request import ExamRequest
 from firmware_app.appliance.requests import ROUTES
 from firmware_app.appliance.runner import Runner
-from firmware_app.config import Config, ConfigError, Simulation, load_config
+from firmware_app.config import Config, Simulation, load_config
 from firmware_app.daemon import SWITCH_INTERVAL_S
 from firmware_app.demo_ears import DEMO_AUDIOGRAMS
 from firmware_app.errors import Declined
@@ -143,7 +143,7 @@ def main() -> None:
     print(f"Timing {arguments.trials} silent trials and {STOPS} stops, at some 5 s each.", file=sys.stderr)
     try:
         measure(load_config(arguments.config), arguments.trials)
-    except (ConfigError, Declined) as error:
+    except Declined as error:
         sys.exit(f"Error: {error}")
     except KeyboardInterrupt:
         sys.exit("Nothing was measured.")

@@ -14,7 +14,7 @@ SHIPPED = Path(__file__).parent / "data" / "excitation.tables"
 _REMEDY = "reinstall Edgetone, or run `edgetone-lab tables`"
 
 
-class TableError(Exception):
+class TableError(ValueError):
     """The tables are missing, damaged, or made for another version."""
 
 

@@ -6,13 +6,11 @@ A subcommand's module is imported only when it runs, so that `stop` and `status`
 import socket as sockets
 from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 import click
 
 from firmware_app.protocol import DEFAULT_SOCKET
-from ui_tui.client import DaemonError
-from ui_tui.commands.output import Failure, at_terminal
+from ui_tui.commands.output import Commands, Failure, at_terminal
 
 _COMMANDS = {
     "demo": "demo",
@@ -31,14 +29,7 @@ _COMMANDS = {
 _MODULES = {name: module for module, names in _COMMANDS.items() for name in names.split()}
 
 
-def _require_utf_8(ctx: click.Context, param: click.Parameter, value: str | tuple[str, ...] | None) -> object:
-    """A path may hold any bytes, but text is stored and sent as UTF-8. A bad byte comes as a surrogate."""
-    if any("\ud800" <= character <= "\udfff" for character in "".join(value or "")):
-        raise Failure(f"{param.get_error_hint(ctx)} holds a byte that is not UTF-8 text")
-    return value
-
-
-class _Commands(click.Group):
+class _LoadedOnUse(Commands):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULES)
 
@@ -47,20 +38,11 @@ class _Commands(click.Group):
             return None
         module = import_module(f"ui_tui.commands.{_MODULES[cmd_name]}")
         command: click.Command = getattr(module, cmd_name.replace("-", "_"))
-        for param in command.params:
-            if param.type is click.STRING:
-                param.callback = _require_utf_8
         return command
-
-    def invoke(self, ctx: click.Context) -> Any:
-        try:
-            return super().invoke(ctx)
-        except DaemonError as error:
-            raise Failure(str(error)) from None
 
 
 @click.group(
-    cls=_Commands, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]}
+    cls=_LoadedOnUse, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]}
 )
 @click.option(
     "--socket",

@@ -42,8 +42,6 @@ class Connection:
 
     def __init__(self, path: Path, timeout_s: float | None = REPLY_TIMEOUT_S) -> None:
         self._path = path
-        if not hasattr(socket, "AF_UNIX"):
-            raise Unreachable("this system has no Unix sockets, so it cannot reach the daemon")
         self._socket = socket.socket(socket.AF_UNIX)
         self._socket.settimeout(timeout_s)
         try:
@@ -97,8 +95,6 @@ class Connection:
     def _errors(self) -> Iterator[None]:
         try:
             yield
-        except UnicodeEncodeError:
-            raise DaemonError("a name holds a byte that is not UTF-8 text") from None
         except PermissionError:
             raise Unreachable(f"no permission to use {self._path}: join the daemon's group") from None
         except (OSError, protocol.ProtocolError) as error:

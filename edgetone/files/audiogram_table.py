@@ -215,10 +215,7 @@ def _check_steps(steps: dict[float, str], may_be_grades: bool) -> None:
 def _differing(layout: Layout, rows: list[Row]) -> Iterator[str]:
     """The unread columns that may part these rows into visits."""
     for column in layout.having("ignore") if len(rows) > 1 else ():
-        texts, heading = (
-            {text for row in rows if not is_blank(text := column.text(row))},
-            column.label,
-        )
+        texts, heading = {text for row in rows if not is_blank(text := column.text(row))}, column.label
         is_result = heading.freq_hz or heading.says("pta", "other", "note")
         # In a long table, a column that differs in every row is about the single threshold.
         if column.heading and not is_result and 1 < len(texts) < len(rows) + layout.is_wide:

@@ -146,7 +146,7 @@ class EnteredThresholds:
                 return
         problem = (
             f"{where}: the {ear} ear has two different values at {point.freq_hz} Hz, "
-            f"{_spelled(point)} here and {_spelled(other[0])} in {other[1]}"
+            f"{point.text} here and {other[0].text} in {other[1]}"
         )
         if self.differing:
             raise Unsettled(f"{problem}. Rows that differ under {listed(list(self.differing))} may be visits")
@@ -449,9 +449,3 @@ def _no_air(found: EnteredThresholds, what: str) -> FormatError:
     held = [*filter(curves.get, curves), *found.passed_over, *found.unread_uncomfortable]
     only = f", only {listed(held, 3, '; ')}" if held else ""
     return FormatError(f"{what} holds no unaided air-conduction thresholds{only}")
-
-
-def _spelled(point: Point) -> str:
-    sign = {"threshold": "", "no_response": ">", "at_or_below": "<="}[point.status]
-    level = "NR" if point.level_db_hl is None else f"{sign}{point.level_db_hl:g}"
-    return f"{level} masked" if point.masked else level

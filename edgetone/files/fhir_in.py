@@ -48,13 +48,11 @@ def read_fhir(documents: list[_Json], collector: Collector) -> None:
             date = dates.setdefault(exams.get(_text(panel, "id"), id(panel)), _date(panel) or date)
         source = _patient(observation if "subject" in observation else panel, patients)
         where = f"Observation {quoted(names[0]) if names else number}"
-        collector.add(
-            replace(source, date=date), partial(_read_observation, observation, panel, where, is_ours)
-        )
+        read = partial(_read_observation, observation, panel, where, is_ours)
+        collector.add(replace(source, date=date), read)
     if documents and not collector.is_used:
-        collector.passed_over["FHIR in which no Observation has the LOINC code of a hearing threshold"] = (
-            False
-        )
+        what = "FHIR in which no Observation has the LOINC code of a hearing threshold"
+        collector.passed_over[what] = False
 
 
 def _path(element: _Json, path: str) -> list[Any]:
@@ -159,11 +157,9 @@ def _place(part: _Json) -> tuple[Ear, int] | None:
             return loinc.THRESHOLDS[code]
     for text in _wordings(part, "code"):
         found = label(text)
-        is_threshold = (
-            "threshold" in text.lower() or "bone" in found.other_curves or found.names_uncomfortable
-        )
+        names_curve = "bone" in found.other_curves or found.names_uncomfortable
         is_plain = not found.unknown and not found.says("masker", "summary")
-        if is_threshold and is_plain and found.ear and found.freq_hz:
+        if (names_curve or "threshold" in text.lower()) and is_plain and found.ear and found.freq_hz:
             return found.ear, found.freq_hz
     return None
 

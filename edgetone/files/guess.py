@@ -142,11 +142,8 @@ def _doubt(column: Column, table: Layout, family: list[int | None]) -> Doubt | N
         return "curve"
     if column.role not in ("ignore", "label") or (found.says("aside") and not found.is_trait):
         return None
-    if (
-        not table.having("date")
-        and not found.is_trait
-        and (found.says("date") or any(map(_is_date, values[:3])))
-    ):
+    may_be_date = found.says("date") or any(map(_is_date, values[:3]))
+    if may_be_date and not (table.having("date") or found.is_trait):
         return "when"
     if _may_qualify(column, table, family):
         return "level"
@@ -169,11 +166,8 @@ def _may_qualify(column: Column, table: Layout, family: list[int | None]) -> boo
         return AUDIOMETRIC_FREQS_HZ.issuperset(family) and not is_year
     if table.is_wide:
         about_level = found.says("no_response", "response", "masker")
-        return (
-            about_level
-            and bool(found.ear or not found.unknown)
-            and any(label(text).is_sure for text in values)
-        )
+        has_freqs = any(label(text).is_sure for text in values)
+        return about_level and has_freqs and bool(found.ear or not found.unknown)
     is_marked = any(label(text).says("no_response") or plain(text) == "so" for text in values)
     return bool(is_marked or (found.ear and (found.unknown or found.says("masker"))))
 

@@ -1,6 +1,6 @@
 """LOINC codes of hearing thresholds, as two FHIR guides list them (PACIO SPLASCH and Grove)."""
 
-from dsp.stimuli import EARS, Ear
+from dsp.stimuli import EARS
 
 SYSTEM = "http://loinc.org"
 PANEL = "89015-2"
@@ -21,9 +21,5 @@ _RIGHT_AND_LEFT = {
     8000: ("89029-3", "89028-5"),
 }
 
-CODES: dict[tuple[Ear, int], str] = {
-    (ear, freq_hz): code
-    for freq_hz, codes in _RIGHT_AND_LEFT.items()
-    for ear, code in zip(EARS, codes, strict=True)
-}
+CODES = {(ear, hz): codes[side] for hz, codes in _RIGHT_AND_LEFT.items() for side, ear in enumerate(EARS)}
 THRESHOLDS = {code: place for place, code in CODES.items()}

@@ -1,13 +1,15 @@
-"""Calibration readings from a table. Only the syntax is checked here: the daemon judges the figures."""
+"""Calibration files: a table of readings, and a microphone's response. The daemon judges the figures."""
 
 import re
 from pathlib import Path
+from statistics import fmean
 
 from dsp.readings import Reading
+from dsp.room import OCTAVES_HZ
 from edgetone.files import cells
 from edgetone.files.labels import label
 from edgetone.files.table import HEADER_WITHIN_ROWS, Row, table_rows
-from edgetone.files.text import FormatError, quoted
+from edgetone.files.text import FormatError, quoted, read_text
 
 COLUMNS = ("ear", "freq_hz", "level_dbfs", "coupler_db_spl")
 MAX_READINGS = 1000
@@ -76,3 +78,28 @@ def _reading(row: Row, columns: list[int]) -> Reading:
     if (coupler_db_spl := cells.number(texts[3], "db ?(?:spl)?")) is None:
         raise refusal(3, "a level in dB SPL")
     return Reading(side.ear, freq_hz, level_dbfs, coupler_db_spl, row.number)
+
+
+def load_response_db(path: Path) -> tuple[float, ...]:
+    """How much too high it reads in each octave, from rows of frequency, deviation and perhaps phase.
+
+    The header's sensitivity is ignored, since programs differ on it.
+    """
+    rows = []
+    for line in read_text(path).splitlines():
+        # A comma parts the columns only if nothing else does. Otherwise it is a decimal comma.
+        apart = r",?[\s;|]+" if re.search(r"[\s;|]", line.strip()) else ","
+        texts = re.split(apart, line.strip())[:2]
+        numbers = [cells.number(text.strip('"')) for text in texts]
+        if len(numbers) == 2 and numbers[0] is not None and numbers[1] is not None:
+            rows.append((numbers[0], numbers[1]))
+    response_db = []
+    for octave_hz in OCTAVES_HZ:
+        if not (within_db := [db for freq_hz, db in rows if 0.5 < (freq_hz / octave_hz) ** 2 < 2]):
+            raise FormatError(
+                f"the file has no row of frequency and deviation in the octave at {octave_hz} Hz: "
+                "each row must begin with those two plain numbers, as in the file that came with the "
+                "microphone"
+            )
+        response_db.append(round(fmean(within_db), 2))
+    return tuple(response_db)

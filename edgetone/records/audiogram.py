@@ -49,6 +49,13 @@ class Point(Struct, frozen=True):
             )
 
     @property
+    def text(self) -> str:
+        """As a table's cell would have it."""
+        sign = {"threshold": "", "no_response": ">", "at_or_below": "<="}[self.status]
+        level = "NR" if self.level_db_hl is None else f"{sign}{round(self.level_db_hl, 1) + 0:g}"
+        return f"{level}m" if self.masked else level
+
+    @property
     def stated_db_hl(self) -> float:
         """The level, by air. A no-response of unknown level is taken to be one at `least_limit_db_hl`."""
         return least_limit_db_hl(self.freq_hz) if self.level_db_hl is None else self.level_db_hl

@@ -7,7 +7,7 @@ import numpy as np
 
 from dsp.calibration import Calibration
 from dsp.dose import daily_fraction
-from dsp.gate import Barred, Samples, reference_tone
+from dsp.gate import Samples, reference_tone
 from dsp.limits import Limits
 from dsp.sound import Sound
 from dsp.stimuli import EARS, RATE_HZ, Ceiling
@@ -16,7 +16,7 @@ from firmware_app.appliance.check import CLEAR_DB_HL, Check, beeps
 from firmware_app.appliance.patients import comfort
 from firmware_app.appliance.practising import Practice
 from firmware_app.appliance.upkeep import Upkeep, calibration_from
-from firmware_app.errors import Declined, typed_text
+from firmware_app.errors import Declined, declining, typed_text
 from firmware_app.hardware.ports import Devices, Playback, Press
 from firmware_app.protocol import AnswerCheck, LogCheck, PlayCheck, PlayReference, Practise, StartCheck
 from firmware_app.store.store import Store
@@ -139,9 +139,7 @@ def reference_blocks(request: PlayReference, rng: np.random.Generator) -> list[S
         raise Declined(f"a calibration tone lasts {low_s:g} to {high_s:g} s")
     repeats = max(0, math.ceil(request.duration_s - _LONGEST_WHOLE_S))
     freq_hz = float(np.rint(request.freq_hz))
-    try:
+    with declining():
         tone = reference_tone(request.ear, freq_hz, request.level_dbfs, request.duration_s - repeats, rng)
-    except Barred as error:
-        raise Declined(str(error)) from None
     first, looped, rest = (Samples(part) for part in np.split(tone, [RATE_HZ // 2, RATE_HZ * 3 // 2]))
     return [block for block in (first, *[looped] * (repeats + 1), rest) if len(block)]

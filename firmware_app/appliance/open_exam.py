@@ -3,8 +3,10 @@
 An entry is committed first and used second, so the procedure never knows an answer that the log does not.
 """
 
+import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 from msgspec.structs import replace
@@ -23,13 +25,14 @@ from edgetone.sounds.steps import Answered, BreakTaken, CeilingChanged, Entry, O
 from firmware_app.appliance import clock
 from firmware_app.appliance.resuming import Standing
 from firmware_app.appliance.upkeep import calibration_from
-from firmware_app.appliance.work_ahead import WorkAhead
 from firmware_app.store.file import Damage
 from firmware_app.store.rows import Held, LogLine, Noted, Opened, Stamp, StoredCalibration
 from firmware_app.store.store import Store
 
 DOSE_PAUSES = (0.5, 1.0)
 """Shares of the daily limit. The technician may go on past the first, and never past the second."""
+_ANSWERS_A_SNAPSHOT = 8
+"""More would slow a resume, and fewer would wear the card."""
 
 
 class Hold(Exception):
@@ -96,6 +99,44 @@ def _rebuilt(opened: Opened, lines: Sequence[LogLine]) -> Exam:
     procedure = Exam.from_log(opened.request, calibration_from(opened.calibration), opened.seed, entries)
     procedure.version = opened.version
     return procedure
+
+
+class WorkAhead:
+    """What an exam does while a sound plays, on a thread of its own so that no light or button waits.
+
+    It works out what either answer would lead to, and keeps a snapshot for a restart. Neither is needed.
+    The exam belongs to one thread at a time: to this one from `start` until it is `stopped`.
+    """
+
+    def __init__(self, exam: Exam, snapshot: Path) -> None:
+        self._exam, self._snapshot = exam, snapshot
+        self._saved_at = exam.answers
+        self._stop = threading.Event()
+        self._thread: threading.Thread | None = None
+        with suppress(OSError):
+            exam.offer(snapshot.read_bytes())
+
+    def start(self, in_real_time: bool) -> None:
+        self.stopped()
+        self._stop.clear()
+        self._thread = threading.Thread(target=self._work, args=[in_real_time], name="ahead", daemon=True)
+        self._thread.start()
+
+    def stopped(self) -> Exam:
+        if self._thread:
+            self._stop.set()
+            self._thread.join()
+        return self._exam
+
+    def _work(self, in_real_time: bool) -> None:
+        exam = self._exam
+        if exam.answers >= self._saved_at + _ANSWERS_A_SNAPSHOT and (snapshot := exam.snapshot()):
+            self._saved_at = exam.answers
+            with suppress(OSError):
+                self._snapshot.touch(0o600)
+                self._snapshot.write_bytes(snapshot)
+        while in_real_time and not self._stop.is_set() and exam.work_ahead():
+            pass
 
 
 class OpenExam:
@@ -210,8 +251,7 @@ def stored_standing(store: Store, number: int, parked: bool) -> Standing:
 
 
 def salvaged_record(store: Store, number: int, why: str) -> tuple[ExamRecord, int]:
-    """A stopped exam whose stage in hand cannot be scored: the stages that ended, and every answer that is
-    left.
+    """A stopped exam whose stage in hand cannot be scored: the stages that ended, and the answers left.
 
     A parked one keeps what had been found when it was set aside.
     """
@@ -222,10 +262,8 @@ def salvaged_record(store: Store, number: int, why: str) -> tuple[ExamRecord, in
     opened, lines = store.salvage(number)
     answers = [line for line in lines if isinstance(line, Answered)]
     if opened is None:
-        summary, card = (
-            store.summary(number),
-            StoredCalibration("HDA200", "", simulated_readings(), -140, "", "", {}, 0),
-        )
+        summary = store.summary(number)
+        card = StoredCalibration("HDA200", "", simulated_readings(), -140, "", "", {}, 0)
         ears = tuple(ear for ear in EARS if any(each.question.trial.ear == ear for each in answers))
         request = ExamRequest(summary.patient, ears or EARS, summary.method)
         opened = Opened(request, 0, card, summary.simulated, summary.started_at, __version__, ())

@@ -99,9 +99,7 @@ def check_readings(readings: Sequence[Reading]) -> None:
             if other.ear != reading.ear and abs(apart_db - expected_db) > MISMATCH_DB:
                 raise _refusal(reading, f"it is {abs(apart_db):.0f} dB from the other ear's, {_name(other)}")
     if abs(imbalance_db) > IMBALANCE_DB:
-        first = next(
-            reading for reading in readings if reading.ear == min(usual_db, key=usual_db.__getitem__)
-        )
+        first = next(each for each in readings if each.ear == ("left" if imbalance_db > 0 else "right"))
         raise _refusal(first, f"this whole earphone is {abs(imbalance_db):.0f} dB weaker than the other")
 
 

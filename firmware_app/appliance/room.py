@@ -50,10 +50,8 @@ class RoomWatch:
     def shown(self, typed_dba: float | None) -> RoomNow | None:
         if time.monotonic() > self._looked_s + _SHOWN_S:
             self._shown, self._looked_s = self.read(_SHOWN_S), time.monotonic()
-        room, stored = (
-            self._shown or (None if typed_dba is None else ward(typed_dba)),
-            self._upkeep.calibration,
-        )
+        room = self._shown or (None if typed_dba is None else ward(typed_dba))
+        stored = self._upkeep.calibration
         if not (room and stored):
             return None
         masked = masked_db_hl(room, find_earphone(stored.earphone, stored.coupler).fit)

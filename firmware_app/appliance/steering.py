@@ -5,14 +5,14 @@ import secrets
 from typing import Literal
 
 from dsp.stimuli import Interval
-from edgetone import ExamError, __version__
+from edgetone import __version__
 from edgetone.sounds.steps import BreakTaken, CeilingChanged, EarSkipped, StageRepeated, TooLoud
 from firmware_app import protocol
 from firmware_app.appliance import clock, patients
 from firmware_app.appliance.open_exam import OpenExam, salvaged_record, stored_standing
 from firmware_app.appliance.resuming import choose, none_open
 from firmware_app.appliance.state import Appliance, Idle, Paused, Running, Shown, Unloaded
-from firmware_app.errors import Bug, Declined, Fault, as_fault
+from firmware_app.errors import Bug, Declined, Fault, as_fault, declining
 from firmware_app.store.backups import Transfer
 from firmware_app.store.file import Damage
 from firmware_app.store.rows import LogLine, Noted, Opened
@@ -170,10 +170,8 @@ def too_loud(appliance: Appliance) -> None:
     sounds = [(ear, interval) for _, ear, interval in played] or [
         (exam.opened.request.ears[0], Interval(None))
     ]
-    try:
+    with declining():
         limits = [limit for sound in sounds for limit in exam.procedure.quieter_than(*sound).limits]
-    except ExamError as error:
-        raise Declined(str(error)) from None
     appliance.redirect(exam, TooLoud(tuple(dict.fromkeys(limits))))
     if isinstance(state := appliance.state, Paused):
         appliance.state = Paused(exam, _SOFTENED, state.instructing)

@@ -15,7 +15,7 @@ from dsp.readings import REQUIRED_FREQS_HZ
 from dsp.stimuli import EARS, Ceiling
 from firmware_app.appliance import clock
 from firmware_app.appliance.plausibility import check_readings, surprises
-from firmware_app.errors import Declined, Fault, typed_text
+from firmware_app.errors import Declined, Fault, declining, typed_text
 from firmware_app.hardware.ports import Output
 from firmware_app.protocol import Calibrate, Calibrations, CalibrationSummary, LogCheck
 from firmware_app.store.file import Damage, StoreFault
@@ -49,16 +49,8 @@ def calibration_from(stored: StoredCalibration) -> Calibration:
 
 def summarise_calibration(stored: StoredCalibration) -> CalibrationSummary:
     overdue = clock.now() - datetime.fromisoformat(stored.calibrated_at) > CALIBRATION_LASTS
-    parts = bool(stored.vibrator_db_hl), bool(stored.microphone)
-    return CalibrationSummary(
-        stored.earphone,
-        stored.coupler,
-        stored.calibrated_at,
-        stored.card,
-        stored.lowest_db_hl,
-        overdue,
-        *parts,
-    )
+    about = stored.earphone, stored.coupler, stored.calibrated_at, stored.card, stored.lowest_db_hl
+    return CalibrationSummary(*about, overdue, bool(stored.vibrator_db_hl), bool(stored.microphone))
 
 
 class Upkeep:
@@ -138,12 +130,10 @@ class Upkeep:
         low, high = FLOOR_RANGE_DBFS
         if not low <= floor_dbfs <= high:
             raise Declined(f"the lowest valid level lies between {low:g} and {high:g} dBFS")
-        try:
+        with declining():
             earphone = find_earphone(request.earphone, request.coupler)
             check_readings(request.readings)
             calibration = Calibration(earphone, request.readings, floor_dbfs)
-        except ValueError as error:
-            raise Declined(str(error)) from None
         if not request.confirm_change:
             self._require_no_surprise(calibration, request)
         limits = Limits(calibration, Ceiling())
@@ -166,10 +156,8 @@ class Upkeep:
     def add(self, **part: object) -> None:
         """The vibrator or the microphone joins the calibration in force, and lasts only as long."""
         stored = replace(self.ready_calibration(), **part)
-        try:
+        with declining():
             calibration_from(stored)
-        except ValueError as error:
-            raise Declined(str(error)) from None
         self._store.add_calibration(stored)
         self.calibration = stored
 

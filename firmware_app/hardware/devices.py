@@ -1,7 +1,7 @@
 """The devices that the settings name. A driver is imported only where it is used."""
 
 from firmware_app.config import Config, Simulation
-from firmware_app.errors import Declined
+from firmware_app.errors import Declined, declining
 from firmware_app.hardware.ports import Devices, PressSink
 
 
@@ -35,13 +35,9 @@ def _simulated(simulation: Simulation, patient: PressSink) -> Devices:
     from firmware_app.listeners import Listener, load_listener
     from firmware_app.listeners.demo import demo_patient
 
+    @declining()
     def make_listener() -> Listener:
-        try:
-            return (
-                load_listener(simulation.listener) if simulation.listener else demo_patient(simulation.seed)
-            )
-        except ValueError as error:
-            raise Declined(str(error)) from None
+        return load_listener(simulation.listener) if simulation.listener else demo_patient(simulation.seed)
 
     box = SimulatedBox(make_listener, simulation.speed, patient)
     return Devices(SimulatedOutput(simulation.speed), box, ears=box)

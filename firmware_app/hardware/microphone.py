@@ -34,7 +34,7 @@ class AlsaMicrophone:
     def __init__(self, device: str) -> None:
         self.problem: Fault | None = None
         self.identity = ""
-        self.gains: dict[str, list[int]] | None = None
+        self.gains: dict[str, list[int]] | None = None  # at which its capture controls are held
         self._device = device
         self._mixer: str | None = None
         self._blocks: deque[Floats] = deque(maxlen=_BLOCKS_KEPT)
@@ -46,6 +46,7 @@ class AlsaMicrophone:
         return capture_gains(self._mixer, self.gains) if self._mixer else {}
 
     def levels_dbfs(self, duration_s: float) -> tuple[float, ...] | None:
+        """By octave, over the time that has just passed. None unless it was listening throughout."""
         wanted, blocks = 1 + round(duration_s * RATE_HZ / _BLOCK_FRAMES), list(self._blocks)
         if len(blocks) < wanted or time.monotonic() > self._read_s + _STALE_S:
             return None

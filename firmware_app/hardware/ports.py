@@ -4,14 +4,17 @@ import threading
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
 from dsp.gate import DELAY_FRAMES, Samples
-from dsp.room import Room
 from dsp.sound import Sound
-from dsp.stimuli import Interval
 from firmware_app.errors import Fault
 from firmware_app.store.rows import MixerState
+
+if TYPE_CHECKING:
+    from firmware_app.hardware.box import KeyboardBox
+    from firmware_app.hardware.microphone import AlsaMicrophone
+    from firmware_app.hardware.simulated import SimulatedBox
 
 ButtonName = Literal["yes", "no"]
 BUTTONS: tuple[ButtonName, ButtonName] = ("yes", "no")
@@ -167,46 +170,12 @@ class Box:
         raise NotImplementedError
 
 
-class SimulatedHearing(Protocol):
-    """How a simulated patient gets to hear. `room` is what a microphone would have read in their trial."""
-
-    room: Room | None
-    feels_vibrator: bool
-
-    def seat(self) -> None:
-        """A new exam begins."""
-
-    def heard_trial(self, sound: Sound, judged: Interval | None = None) -> None: ...
-
-    def heard_pulse(self, sound: Sound) -> None: ...
-
-
-class Microphone(Protocol):
-    """It holds its capture controls at `gains`, if they are set."""
-
-    problem: Fault | None
-    identity: str
-    gains: dict[str, list[int]] | None
-
-    def read_gains(self) -> dict[str, list[int]]: ...
-
-    def levels_dbfs(self, duration_s: float) -> tuple[float, ...] | None:
-        """By octave, over the time that has just passed. None unless it was listening throughout."""
-
-    def close(self) -> None: ...
-
-
-class Keys(Protocol):
-    def key(self, button: ButtonName) -> None:
-        """A terminal saw one of the patient's keys, or its repeat. Any thread may call this."""
-
-
 @dataclass(frozen=True)
 class Devices:
     """Only a simulation has `ears`, and only a bench with a keyboard for its buttons has `keys`."""
 
     output: Output
     box: Box
-    ears: SimulatedHearing | None = None
-    keys: Keys | None = None
-    microphone: Microphone | None = None
+    ears: "SimulatedBox | None" = None
+    keys: "KeyboardBox | None" = None
+    microphone: "AlsaMicrophone | None" = None

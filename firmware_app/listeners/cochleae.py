@@ -5,26 +5,25 @@ Inner hair cell loss changes no ratio of signal to noise, so in all of them it o
 
 from abc import ABC, abstractmethod
 from functools import cache
-from typing import Protocol
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
 from dsp.ear import map_db_spl
-from dsp.scales import Floats, erb_hz, to_cam, to_db, to_power
-from firmware_app.listeners.heard import BAND_HZ, Heard
+from dsp.scales import REFERENCE_PA, Floats, erb_hz, to_cam, to_db, to_power
+from dsp.stimuli import Ten
+from firmware_app.listeners.heard import BAND_HZ, Heard, described
 from model_tables.excitation import Rule, broadening, filter_gains, middle_ear_db, normal_slope, roex
 
 
-class Cochlea(Protocol):
+class Cochlea(ABC):
     """Arrays are by living place. `efficiency_db` is the ratio of signal to noise that is just heard."""
 
-    @property
-    def threshold(self) -> Floats: ...
+    threshold: Floats
+    efficiency_db: Floats
 
-    @property
-    def efficiency_db(self) -> Floats: ...
-
+    @abstractmethod
     def excitation(self, heard: Heard) -> tuple[Floats, Floats]:
         """The power of the tone and of the noise."""
 
@@ -44,7 +43,7 @@ def _at_threshold(place_hz: Floats, loss_db: Floats) -> Floats:
     return to_power(loss_db + map_db_spl(place_hz) + middle_ear_db(place_hz))
 
 
-class RoexCochlea:
+class RoexCochlea(Cochlea):
     """Moore & Glasberg (2004), computed directly, with slopes of its own."""
 
     def __init__(
@@ -86,7 +85,7 @@ def _chen_middle_ear(freq_hz: Floats) -> Floats:
     return to_power(np.interp(freq_hz, list(_CHEN_MIDDLE_EAR_DB), list(_CHEN_MIDDLE_EAR_DB.values())))
 
 
-class ChenCochlea:
+class ChenCochlea(Cochlea):
     """Chen, Hu, Glasberg & Moore (2011), with the constants of Chen's code in the Auditory Modeling Toolbox.
 
     Each place has a broad passive filter and a sharp active one. The passive filter's output sets the
@@ -122,7 +121,7 @@ class ChenCochlea:
         return to_power(np.clip(most_db * share - 0.003 * np.maximum(x_db - 30, 0) ** 2, -20, most_db))
 
 
-class CompressiveBank(ABC):
+class CompressiveBank(Cochlea):
     """A filter bank in which the power through a first filter, its drive, sets each filter's shape.
 
     Damage and level move such a filter's peak. A place is named, as an edge is in the clinic, by the
@@ -196,3 +195,89 @@ class GammachirpCochlea(CompressiveBank):
 
     def _chirp(self, tangent: Floats) -> Floats:
         return np.asarray(np.exp(2 * self._C1 * np.arctan(tangent)) / (1 + tangent**2) ** self._ORDER)
+
+
+# Each is 10^p0 * CF^m. Lopez-Poveda & Meddis's regression, from the Auditory Modeling Toolbox.
+_LINEAR_HZ, _LINEAR_WIDTH_HZ, _LINEAR_GAIN = (-0.06762, 1.01679), (0.03728, 0.78563), (4.20405, -0.47909)
+_ACTIVE_HZ, _ACTIVE_WIDTH_HZ = (-0.05252, 1.01650), (-0.03193, 0.77426)
+_A, _B, _EXPONENT = (1.40298, 0.81916), (1.61912, -0.81867), 0.25
+_STAPES_M_S_PER_PA = 1.4e-4  # as in the Brian simulator's DRNL
+
+
+class DrnlCochlea(CompressiveBank):
+    """The dual-resonance nonlinear cochlea of Lopez-Poveda & Meddis (2001). No method is tuned on it.
+
+    Each place sums the power of a linear path and a compressive one. (With their phases, a damaged place can
+    have two peaks, and an edge no one frequency.) The compression is taken as one gain, set by the power that
+    reaches it. Outer hair cell loss lowers that path's gain for quiet sounds.
+    """
+
+    def fixed(self, freq_hz: Floats) -> Floats:
+        band, low = self._sections(freq_hz, _LINEAR_HZ, _LINEAR_WIDTH_HZ)
+        linear = self._value(_LINEAR_GAIN) ** 2 * band**2 * low**4
+        band, low = self._sections(freq_hz, _ACTIVE_HZ, _ACTIVE_WIDTH_HZ)
+        return np.stack([band**3, linear, band**6 * low**3])
+
+    def gains(self, fixed: Floats, drive: Floats) -> Floats:
+        peak_m_s = np.sqrt(2 * drive + 1e-30) * REFERENCE_PA * _STAPES_M_S_PER_PA
+        quiet = self._value(_A) * to_power(-self.ohc_loss_db / 2)
+        gain = np.minimum(quiet, self._value(_B) * peak_m_s ** (_EXPONENT - 1))
+        return np.asarray(fixed[1] + gain**2 * fixed[2])
+
+    def _value(self, regression: tuple[float, float]) -> Floats:
+        return np.asarray(10 ** regression[0] * self.centre_hz ** regression[1])
+
+    def _sections(
+        self, freq_hz: Floats, centre: tuple[float, float], width: tuple[float, float]
+    ) -> tuple[Floats, Floats]:
+        """Power gains: a first-order gammatone, and a second-order Butterworth low-pass at its centre."""
+        centre_hz = self._value(centre)
+        s, damping = 1j * freq_hz / centre_hz, self.width * self._value(width) / centre_hz
+        at_centre = (1j + damping) / ((1j + damping) ** 2 + 1)
+        return abs((s + damping) / ((s + damping) ** 2 + 1) / at_centre) ** 2, 1 / (1 + s.imag**4)
+
+
+LOWEST_RATIO, HIGHEST_RATIO = 0.5, 1.6
+"""The maskers of the measured curves, as ratios to the probe's frequency."""
+
+
+class MeasuredFilter(NamedTuple):
+    """Each skirt is a power law, with its attenuation where the measured range ends and a tail begins."""
+
+    lower_db: float
+    lower_power: float
+    upper_db: float
+    upper_power: float
+    tail_db_an_octave: float = 40.0
+
+
+class MeasuredCochlea(Cochlea):
+    """The filters of a person's tuning curves, which do not change with level, between their probes.
+
+    At an efficiency of 0, each place's threshold in a TEN is the TEN's level.
+    """
+
+    def __init__(self, place_hz: Floats, loss_db: Floats, filters: dict[float, MeasuredFilter]) -> None:
+        self._place_hz = place_hz[:, None]
+        probes_hz = sorted(filters)
+        figures = np.log([filters[probe_hz] for probe_hz in probes_hz]).T
+        self._figures = [
+            np.exp(np.interp(np.log(self._place_hz), np.log(probes_hz), each)) for each in figures
+        ]
+        self._bands = self._gains(BAND_HZ)
+        at_0_db_hl = map_db_spl(place_hz) + middle_ear_db(place_hz)
+        self.threshold = to_power(loss_db + at_0_db_hl)
+        wide_ten = described(None, [Ten(0.0, 50.0, 10_000.0)])
+        self.efficiency_db = at_0_db_hl - to_db(self.excitation(wide_ten)[1])
+
+    def excitation(self, heard: Heard) -> tuple[Floats, Floats]:
+        tone_gain = self._gains(np.array([heard.tone_hz]))[:, 0]
+        return tone_gain * heard.tone_power, self._bands @ heard.noise_power
+
+    def _gains(self, freq_hz: Floats) -> Floats:
+        lower_db, lower_power, upper_db, upper_power, tail_db = self._figures
+        ratio = freq_hz / self._place_hz
+        within = np.clip(ratio, LOWEST_RATIO, HIGHEST_RATIO)
+        down_db = lower_db * (np.maximum(1 - within, 0) / (1 - LOWEST_RATIO)) ** lower_power
+        down_db += upper_db * (np.maximum(within - 1, 0) / (HIGHEST_RATIO - 1)) ** upper_power
+        return to_power(middle_ear_db(freq_hz) - down_db - tail_db * np.abs(np.log2(ratio / within)))

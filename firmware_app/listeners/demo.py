@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from firmware_app.demo_ears import DEMO_PATIENTS
-from firmware_app.listeners.measured import MeasuredFilter
+from firmware_app.listeners.cochleae import MeasuredFilter
 from firmware_app.listeners.patient import Habits, SimulatedEar, SimulatedPatient
 from firmware_app.listeners.ward import OnAWard
 

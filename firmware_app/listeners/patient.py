@@ -11,10 +11,16 @@ from dsp.scales import Floats, to_cam, to_db, to_hz, to_power
 from dsp.stimuli import OTHER, Ear
 from edgetone.model.listener import psychometric
 from firmware_app.listeners import DirectListener
-from firmware_app.listeners.cochleae import ChenCochlea, Cochlea, GammachirpCochlea, RoexCochlea
-from firmware_app.listeners.drnl import DrnlCochlea
+from firmware_app.listeners.cochleae import (
+    ChenCochlea,
+    Cochlea,
+    DrnlCochlea,
+    GammachirpCochlea,
+    MeasuredCochlea,
+    MeasuredFilter,
+    RoexCochlea,
+)
 from firmware_app.listeners.heard import BAND_CAM, BAND_HZ, Heard
-from firmware_app.listeners.measured import MeasuredCochlea, MeasuredFilter
 from model_tables.excitation import Rule, max_ohc_loss_db
 
 Family = Literal["roex", "chen", "gammachirp", "drnl", "measured"]

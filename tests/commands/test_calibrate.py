@@ -6,6 +6,7 @@ import math
 import click
 import pytest
 
+from edgetone.files.cells import number
 from edgetone.files.readings import load_readings
 from edgetone.records.audiogram import STANDARD_FREQS_HZ
 from firmware_app.protocol import (
@@ -19,7 +20,7 @@ from firmware_app.protocol import (
 )
 from tests.commands.scripted import edgetone, refusal
 from ui_tui.commands import dialogue, meter
-from ui_tui.commands.meter import SILENCE, parse_level
+from ui_tui.commands.meter import SILENCE, UNIT
 
 STORED = CalibrationSummary("HDA200", "IEC60318-1", "2026-01-08T14:02:11+00:00", "dac", 4.5, False)
 
@@ -171,11 +172,11 @@ def test_the_coupler_is_asked_for_where_it_matters(technician, daemon):
 
 @pytest.mark.parametrize("text", ["84.5", "84,5", "84.5 dB", "+84.5dB SPL"])
 def test_a_reading_as_people_type_it(text):
-    assert parse_level(text) == 84.5
+    assert number(text, UNIT) == 84.5
 
 
 def test_an_a_weighted_reading_is_not_taken():
-    assert parse_level("84.5 dBA") is None
+    assert number("84.5 dBA", UNIT) is None
 
 
 def test_readings_from_a_file(daemon, tmp_path):

@@ -126,7 +126,7 @@ def test_lowering_one_ceiling_keeps_the_other_and_says_its_cost(daemon):
 @pytest.mark.parametrize(
     "command",
     ["show {}", "delete --patient {}", "exams --search {}", "resume --patient {}", "comment 1 {}",
-     "move 1 --to P --by {} --reason R", "check --examiner {}", "cards --language {}"],
+     "move 1 --to P --by {} --reason R", "check --examiner {}"],
 )  # fmt: skip
 def test_a_byte_that_is_not_utf_8_is_named(command, daemon):
     assert "not UTF-8" in refusal(daemon.edgetone(*command.format("M\udcfcller").split()))

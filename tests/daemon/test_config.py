@@ -3,7 +3,8 @@ import subprocess
 
 import pytest
 
-from firmware_app.config import Clinic, Config, ConfigError, load_config
+from firmware_app.config import Clinic, Config, load_config
+from firmware_app.errors import Declined
 from tests.rig.process import Daemon
 
 DOCUMENTED = """
@@ -50,12 +51,12 @@ def test_the_documented_settings_are_the_defaults(tmp_path):
     ],
 )
 def test_a_bad_setting_is_refused_by_name(tmp_path, text, named):
-    with pytest.raises(ConfigError, match=named):
+    with pytest.raises(Declined, match=named):
         load(tmp_path, text)
 
 
 def test_a_missing_file_is_named(tmp_path):
-    with pytest.raises(ConfigError, match=r"absent\.toml"):
+    with pytest.raises(Declined, match=r"absent\.toml"):
         load_config(tmp_path / "absent.toml")
 
 

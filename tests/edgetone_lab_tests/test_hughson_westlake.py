@@ -2,7 +2,7 @@ import numpy as np
 
 from edgetone_lab.validation.hughson_westlake import HughsonWestlake
 from firmware_app.listeners.patient import Habits
-from firmware_app.listeners.threshold import ThresholdListener
+from firmware_app.listeners.simple import ThresholdListener
 
 
 def test_a_perfect_listener_gets_the_next_step_above_each_threshold():

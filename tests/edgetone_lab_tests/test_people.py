@@ -12,7 +12,7 @@ from edgetone_lab.cli import main
 from edgetone_lab.people.cochleae import measured_ears
 from edgetone_lab.people.reading import read_curves
 from edgetone_lab.validation import prior_study
-from firmware_app.listeners.measured import MeasuredFilter
+from firmware_app.listeners.cochleae import MeasuredFilter
 from firmware_app.listeners.patient import SimulatedEar
 from tests.exams.running import patient
 

@@ -12,8 +12,7 @@ from edgetone.stages.audiogram.belief import CurveBelief
 from edgetone.stages.audiogram.prior import LEVELS_DB_HL, node_at
 from edgetone_lab.simulate import run_exam
 from firmware_app.listeners.patient import Habits, SimulatedEar
-from firmware_app.listeners.threshold import ThresholdListener
-from firmware_app.listeners.unreliable import EarphonesOff, Guesser
+from firmware_app.listeners.simple import EarphonesOff, Guesser, ThresholdListener
 from tests.exams.running import NORMAL, patient
 
 SLOPING = {250: 20, 1000: 30, 4000: 70, 8000: 75}

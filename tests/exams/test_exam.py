@@ -18,7 +18,7 @@ from edgetone.sounds.steps import (
 )
 from edgetone_lab.simulate import new_exam, present, run_exam
 from firmware_app.listeners.patient import SimulatedEar
-from firmware_app.listeners.unreliable import Guesser
+from firmware_app.listeners.simple import Guesser
 from tests.exams.running import DEAD, LIVE, NORMAL, STEADY, patient, request, run_until, true_audiograms
 
 RNG = np.random.default_rng(0)

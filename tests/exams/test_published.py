@@ -11,7 +11,7 @@ from dsp.scales import to_cam
 from dsp.stimuli import Ten
 from edgetone.inference.attention import entropy_bits
 from edgetone.stages.published.model import estimate_spread_db, hit_probability
-from firmware_app.listeners.unreliable import EarphonesOff, Guesser
+from firmware_app.listeners.simple import EarphonesOff, Guesser
 from tests.exams.running import DEAD, LIVE, audiogram, examine, patient, true_audiograms
 
 

@@ -10,7 +10,7 @@ from edgetone.stages.ten.rule import clinical_ten_db_hl, dead_from_db_hl
 from edgetone_lab.simulate import new_exam
 from edgetone_lab.validation.ten_study import true_masked_db_hl
 from firmware_app.listeners.patient import SimulatedEar
-from firmware_app.listeners.unreliable import EarphonesOff, Guesser
+from firmware_app.listeners.simple import EarphonesOff, Guesser
 from tests.exams.running import DEAD, NORMAL, examine, patient, request, run_until, true_audiograms
 
 MODERATE = SimulatedEar({250: 25, 4000: 55}, ohc_share=0.6, efficiency_db=-2)

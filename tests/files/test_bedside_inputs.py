@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from edgetone.files import FormatError
-from edgetone.files.microphone import load_response_db
-from ui_tui.uncomfortable import lowest, parse_uncomfortable
+from edgetone.files.readings import load_response_db
+from ui_tui.supplied import lowest, parse_uncomfortable
 
 FREQS_HZ = np.geomspace(20, 20_000, 600)
 MINIDSP = '"Sens Factor =-0.9dB, AGain =18dB, SERNO: 7000000"\n"Auto-generated 90-degree calibration file"\n'

@@ -10,6 +10,7 @@ from click.testing import CliRunner
 from edgetone.files import FormatError, Mapping, Mappings, Unsettled, propose, read_audiogram
 from tests.files.notation import labels, load, notes, read, saved, spelled
 from tests.files.test_audiogram_table import BOTH, SAME, WHOLE, WITH_BONE
+from ui_tui.cli import main
 from ui_tui.commands.audiogram import audiogram
 
 SCALE_OUT = "id,R500,R4000,L500,L4000,QR4000,QL4000 / A,20,110,25,-100,SO, / B,30,35,40,45,,"
@@ -168,7 +169,7 @@ def test_a_mapping_that_worked_is_remembered_by_its_headings_and_named_in_the_re
     second.write_text("R1000;R500;HID\n60;35;12\n")
 
     def run(path, *arguments):
-        return CliRunner().invoke(audiogram, [str(path), *arguments, "--json"])
+        return CliRunner().invoke(main, ["audiogram", str(path), *arguments, "--json"])
 
     proposed = CliRunner().invoke(audiogram, [str(first), "--columns"]).stdout
     assert """"hid" = "?"  # '7', '9'""" in proposed

@@ -12,7 +12,7 @@ from edgetone.files import FormatError, Mapping, Mappings, Unsettled, read_audio
 from tests.files.notation import labels, load, read, spelled
 from tests.files.test_workbooks_and_limits import xlsx
 from ui_tui.commands.audiogram import audiogram
-from ui_tui.mappings import folder, read_mapped
+from ui_tui.supplied import mappings_folder, read_mapped
 
 WHOLE = "id,R500,R1000,L500,L1000 / A,{},{},{},{}".format
 PLAIN, PLAIN_READ = WHOLE(20, 45, 25, 50), "R 500=20 1000=45 L 500=25 1000=50"
@@ -109,9 +109,9 @@ def test_what_was_true_of_one_files_column_is_not_assumed_of_the_next(clinic, ho
 def remember_as_version_0_4(table, columns):
     headings = sorted(table.partition(" / ")[0].lower().split(","))
     name = hashlib.sha256(json.dumps(headings).encode()).hexdigest()[:12]
-    folder().mkdir(parents=True)
+    mappings_folder().mkdir(parents=True)
     lines = "".join(f'"{key}" = "{meaning}"\n' for key, meaning in columns.items())
-    (folder() / f"{name}.toml").write_text(f"[columns]\n{lines}[codes]\n")
+    (mappings_folder() / f"{name}.toml").write_text(f"[columns]\n{lines}[codes]\n")
 
 
 def test_an_answer_that_version_0_4_remembered_holds_but_not_against_the_file(clinic):
@@ -130,7 +130,7 @@ def test_a_guess_that_version_0_4_remembered_is_asked_about(clinic):
 
 def test_only_the_lines_that_were_changed_are_remembered(clinic):
     clinic.read(FIRST("AC"), IGNORED)
-    (path,) = folder().iterdir()
+    (path,) = mappings_folder().iterdir()
     assert json.loads(path.read_text())["columns"] == IGNORED
 
 

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 from dsp.scales import erb_hz, to_db, to_power
-from firmware_app.listeners.cochleae import ChenCochlea, GammachirpCochlea
-from firmware_app.listeners.drnl import DrnlCochlea
+from firmware_app.listeners.cochleae import ChenCochlea, DrnlCochlea, GammachirpCochlea
 from firmware_app.listeners.heard import Heard
 
 FREQ_HZ = np.arange(50.0, 12_000, 2)

@@ -8,7 +8,7 @@ from edgetone_lab.simulate import shared_renderer
 from firmware_app.demo_ears import DEMO_PATIENTS
 from firmware_app.listeners import DirectListener, at_the_ears, load_listener
 from firmware_app.listeners.patient import Habits, SimulatedEar, SimulatedPatient
-from firmware_app.listeners.unreliable import EarphonesOff, SwappedButtons
+from firmware_app.listeners.simple import EarphonesOff, SwappedButtons
 
 RNG = np.random.default_rng(0)
 PERFECT = Habits(0.01, 0, 0)

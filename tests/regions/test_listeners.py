@@ -8,10 +8,9 @@ import pytest
 from dsp.scales import to_cam
 from edgetone import RATE_HZ, Exam
 from edgetone.records.result import CLEAR_OUTCOMES
-from edgetone_lab.validation.marking import mark
-from edgetone_lab.validation.runs import Job
+from edgetone_lab.validation.marking import Job, mark
 from firmware_app.listeners.patient import SimulatedEar
-from firmware_app.listeners.unreliable import GuessesAtFirst
+from firmware_app.listeners.simple import GuessesAtFirst
 from tests.exams.running import DEAD, LIVE, examine, patient, true_audiograms
 
 BETWEEN = SimulatedEar({250: 20, 1000: 50, 4000: 55, 8000: 30}, 1000, upper_edge_hz=4000)

@@ -16,9 +16,9 @@ from edgetone.model.regions import MAP_HZ
 from edgetone.records.conduction import Conduction
 from edgetone.sounds.steps import CeilingChanged, EarSkipped, FinishedEarly
 from edgetone_lab.simulate import new_exam, run_exam
-from firmware_app.listeners.measured import MeasuredFilter
+from firmware_app.listeners.cochleae import MeasuredFilter
 from firmware_app.listeners.patient import SimulatedEar
-from firmware_app.listeners.unreliable import EarphonesOff, Guesser, SwappedButtons
+from firmware_app.listeners.simple import EarphonesOff, Guesser, SwappedButtons
 from tests.exams.running import (
     DEAD,
     LIVE,

@@ -22,7 +22,7 @@ from tests.store.stored import (
     sql,
     traces,
 )
-from ui_tui.state import deletion_line
+from ui_tui.words import deletion_line
 
 
 @pytest.fixture

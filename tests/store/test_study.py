@@ -14,7 +14,7 @@ from scipy import stats
 
 from dsp.scales import to_hz
 from edgetone.records.result import EarResult, Estimate, ExamRecord, Ptc, Stretch, TenRow, TrialRow
-from edgetone_lab.cli import simulate_study, study
+from edgetone_lab.cli import main, simulate_study, study
 from edgetone_lab.study.analysis import MethodReport
 from edgetone_lab.study.figures import draw
 from edgetone_lab.study.reading import read_study
@@ -193,7 +193,7 @@ def test_tables_that_a_spreadsheet_saved_again_give_the_same_figures(tmp_path):
 def test_a_spoilt_table_is_refused_with_its_cause(tmp_path, name, spoil, cause):
     path = written(tmp_path, SMALL) / f"{name}.csv"
     path.write_text(spoil(path.read_text("utf-8")), "utf-8")
-    result = CliRunner().invoke(study, [str(tmp_path)], catch_exceptions=False)
+    result = CliRunner().invoke(main, ["study", str(tmp_path)], catch_exceptions=False)
     assert result.exit_code == 1 and re.search(cause, result.output)
 
 
@@ -305,7 +305,7 @@ def test_figures_are_saved_even_with_nothing_to_show_and_a_bad_place_is_named(tm
     assert (
         sorted(path.read_bytes()[1:4] for path in (tmp_path / "new").iterdir()) == [b"PDF"] * 3 + [b"PNG"] * 3
     )
-    result = CliRunner().invoke(study, [str(tmp_path), "--figures", str(tmp_path / "ears.csv")])
+    result = CliRunner().invoke(main, ["study", str(tmp_path), "--figures", str(tmp_path / "ears.csv")])
     assert result.exit_code == 1 and "cannot write" in result.output
 
 

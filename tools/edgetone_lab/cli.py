@@ -7,25 +7,19 @@ from typing import Any
 import click
 import msgspec
 
-from edgetone_lab.refusals import refusals
-from edgetone_lab.spif.commands import COMMANDS as SPIF_COMMANDS
+from edgetone_lab.spif.commands import COMMANDS, FOLDER, seed_option
 from ui_tui.commands.exam_options import build_request, exam_options
-from ui_tui.commands.output import PATH, Failure, json_option, note, print_json, refusing, say
-
-_FILE = click.Path(dir_okay=False, path_type=Path)
-
-seed_option = click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
+from ui_tui.commands.output import PATH, Commands, Failure, json_option, note, print_json, say
 
 
-@click.group(commands=SPIF_COMMANDS)
+@click.group(cls=Commands, commands=COMMANDS)
 @click.version_option(package_name="edgetone")
 def main() -> None:
     """Offline work for Edgetone: tables, simulation, validation, studies, benchmarks and speech tests."""
 
 
 @main.command()
-@click.option("--output", type=_FILE, help="In place of the shipped file.")
-@refusals()
+@click.option("--output", type=PATH, help="In place of the shipped file.")
 def tables(output: Path | None) -> None:
     """Generate the excitation tables that the daemon loads."""
     from edgetone_lab.tables import build
@@ -41,7 +35,6 @@ def tables(output: Path | None) -> None:
 @exam_options
 @seed_option
 @json_option
-@refusals()
 def simulate(listener: str, seed: int, as_json: bool, **options: Any) -> None:
     """Run an exam on a simulated listener.
 
@@ -56,8 +49,7 @@ def simulate(listener: str, seed: int, as_json: bool, **options: Any) -> None:
     request = build_request(None, **options)
     sys.path.append(str(Path.cwd()))
     with redirect_stdout(sys.stderr):  # whatever the listener prints is no part of the result
-        with refusing():
-            hearer = load_listener(listener)
+        hearer = load_listener(listener)
         if "bone" in request.tests and not hasattr(hearer, "hears_by_bone"):
             raise Failure("the bone test needs a listener with hears_by_bone(tone, masker_pa, rate_hz)")
         record = run_exam(request, hearer, seed)
@@ -68,11 +60,10 @@ def simulate(listener: str, seed: int, as_json: bool, **options: Any) -> None:
 
 
 @main.command()
-@click.argument("curves", type=_FILE)
-@click.option("--trials", type=_FILE, metavar="FILE", help="Yes/no answers, to check the listener's figures.")
+@click.argument("curves", type=PATH)
+@click.option("--trials", type=PATH, metavar="FILE", help="Yes/no answers, to check the listener's figures.")
 @click.option("--everyone", is_flag=True, help="Include the people whom `validate` holds back from the fit.")
 @json_option
-@refusals()
 def fit_priors(curves: Path, trials: Path | None, everyone: bool, as_json: bool) -> None:
     """Fit the filters' prior to people's tuning curves, and print its figures.
 
@@ -114,25 +105,12 @@ STUDIES = (
     multiple=True,
     help="Run just this study. May be repeated. set-aside runs only when it is named.",
 )
-@click.option(
-    "--audiograms",
-    type=click.Path(path_type=Path),
-    metavar="FILE",
-    help="A survey, beside the synthetic audiograms.",
-)
-@click.option(
-    "--curves", type=_FILE, metavar="FILE", help="People's tuning curves, as fit-priors takes them."
-)
-@click.option("--clinic", type=_FILE, metavar="FILE", help="Patients' air, bone and uncomfortable levels.")
+@click.option("--audiograms", type=PATH, metavar="FILE", help="A survey, beside the synthetic audiograms.")
+@click.option("--curves", type=PATH, metavar="FILE", help="People's tuning curves, as fit-priors takes them.")
+@click.option("--clinic", type=PATH, metavar="FILE", help="Patients' air, bone and uncomfortable levels.")
 @click.option("--workers", type=click.IntRange(1, 256), help="Processes.  [default: one a core]")
 @click.option("--page-only", is_flag=True, help="Run nothing, and write the page from the results kept.")
-@click.option(
-    "--output",
-    type=click.Path(file_okay=False, path_type=Path),
-    default="docs",
-    show_default=True,
-    metavar="FOLDER",
-)
+@click.option("--output", type=FOLDER, default="docs", show_default=True, metavar="FOLDER")
 def validate(
     ears: int,
     seed: int,
@@ -145,33 +123,22 @@ def validate(
     output: Path,
 ) -> None:
     """Run seeded cohorts, keep each study's results in FOLDER/validation, and write validation.md."""
-    from edgetone.files import FormatError, load_all
+    from edgetone.files import load_all
     from edgetone_lab import workers as pool
     from edgetone_lab.people.reading import read_curves
     from edgetone_lab.validation import page
 
-    lacking = {} if audiograms else {"survey": "--audiograms"}
-    if not clinic:
-        lacking["bedside"] = "--clinic"
-    if not curves:
-        lacking |= {"people": "--curves", "prior": "--curves"}
-    for name in only:
-        if name in lacking:
-            raise Failure(f"the {name} study needs {lacking[name]}")
-    skipped = ("set-aside", *lacking)
-    names = () if page_only else only or [name for name in STUDIES if name not in skipped]
-    try:
-        survey = load_all(audiograms) if audiograms else []
-        measured = read_curves(curves) if curves else []
-        with pool.limited_to(workers):
-            for name in names:
-                page.run(output, name, ears, seed, survey, measured, load_all(clinic) if clinic else [])
-                page.write(output, STUDIES)
-        click.echo(page.write(output, STUDIES))
-    except (FormatError, page.BadStudy) as error:
-        raise Failure(str(error)) from None
-    except OSError as error:
-        raise Failure(f"cannot write to {output}: {error.strerror}") from None
+    given = click.get_current_context().params
+    lacking = [name for name, option in page.NEEDS.items() if not given[option]]
+    if wanted := [name for name in only if name in lacking]:
+        raise Failure(f"the {wanted[0]} study needs --{page.NEEDS[wanted[0]]}")
+    survey, patients = (load_all(file) if file else [] for file in (audiograms, clinic))
+    measured = read_curves(curves) if curves else []
+    with pool.limited_to(workers):
+        for name in () if page_only else only or [n for n in STUDIES if n not in ("set-aside", *lacking)]:
+            page.run(output, name, ears, seed, survey, measured, patients)
+            page.write(output, STUDIES)
+    click.echo(page.write(output, STUDIES))
 
 
 @main.command()
@@ -189,7 +156,6 @@ def bench(ears: int, seed: int) -> None:
 @click.option("--rescore", is_flag=True, help="Also score the stored trials again, under today's model.")
 @click.option("--figures", type=PATH, metavar="FOLDER", help="Draw the figures there, as PDF and PNG.")
 @json_option
-@refusals()
 def study(folder: Path, rescore: bool, figures: Path | None, as_json: bool) -> None:
     """Compare edges with the Fast PTC, the TEN test and their own repeats.
 
@@ -220,7 +186,6 @@ def study(folder: Path, rescore: bool, figures: Path | None, as_json: bool) -> N
 @click.option("--patients", type=click.IntRange(1, 1000), default=16, show_default=True)
 @click.option("--visits", type=click.IntRange(1, 10), default=1, show_default=True)
 @seed_option
-@refusals()
 def simulate_study(folder: Path, protocol: Path | None, patients: int, visits: int, seed: int) -> None:
     """Write a simulated study's tables, with the truth, to a new FOLDER."""
     from edgetone.files.study_protocol import load_protocol

@@ -18,7 +18,7 @@ from edgetone.records.request import ExamRequest, Method
 from edgetone_lab.people.cochleae import with_fitted_filters
 from firmware_app.listeners import DirectListener
 from firmware_app.listeners.patient import Family, Habits, SimulatedEar, SimulatedPatient
-from firmware_app.listeners.unreliable import EarphonesOff, Guesser, GuessesAtFirst, SwappedButtons
+from firmware_app.listeners.simple import EarphonesOff, Guesser, GuessesAtFirst, SwappedButtons
 
 LossShape = Literal[
     "paper", "dead", "cross", "live", "severe_dead", "low_dead", "two_edged", "mixed_dead", "mixed_dead_bone",

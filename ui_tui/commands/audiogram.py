@@ -8,8 +8,8 @@ from dsp.stimuli import EARS
 from edgetone.files import FileEntry, FormatError, Mappings, Supplied, list_entries, propose
 from edgetone.records.conduction import Conduction
 from ui_tui.commands.exam_options import choose_option, mapping_option
-from ui_tui.commands.output import PATH, json_option, print_json, refusing, say
-from ui_tui.mappings import folder, read_mapped
+from ui_tui.commands.output import PATH, json_option, print_json, say
+from ui_tui.supplied import mappings_folder, read_mapped
 from ui_tui.text import audiogram_lines, field
 from ui_tui.words import origin
 
@@ -22,7 +22,6 @@ from ui_tui.words import origin
 @click.option("--columns", is_flag=True, help="Print what each column is taken for, as a mapping to edit.")
 @mapping_option
 @json_option
-@refusing()
 def audiogram(
     file: Path,
     choose: str | None,
@@ -34,13 +33,13 @@ def audiogram(
 ) -> None:
     """Show what an audiogram file is read as."""
     if columns:
-        proposed, by_key = propose(file, Mappings.from_file(mapping, folder()))
+        proposed, by_key = propose(file, Mappings.from_file(mapping, mappings_folder()))
         if as_json:
             print_json(proposed)
         else:
             click.echo(proposed.toml(by_key), nl=False)
     elif as_list:
-        _list(list_entries(file, Mappings.from_file(mapping, folder())), as_json)
+        _list(list_entries(file, Mappings.from_file(mapping, mappings_folder())), as_json)
     else:
         _show(read_mapped(file, choose, patient, mapping), as_json)
 

@@ -3,16 +3,19 @@
 import io
 import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
 import click
 import pyrage
 
+from edgetone.files.text import reading
 from firmware_app.protocol import RESTORE_CHUNK_BYTES, BackupChunk, ReadBackup, Restore, Restored
 from ui_tui.client import WHOLE_DATABASE_TIMEOUT_S, Client, Connection, Unreachable
 from ui_tui.commands.dialogue import can_ask, command
 from ui_tui.commands.output import PATH, Failure, say
+from ui_tui.report.deliver import whole_file
 from ui_tui.words import count
 
 _AGE_HEADER = b"age-encryption.org/"
@@ -29,22 +32,16 @@ def backup(daemon: Client, file: Path, force: bool, even_if_damaged: bool, encry
 
     Every row is checked first. The file appears whole or not at all, and only you can read it.
     """
-    from ui_tui.report.deliver import whole_file  # `restore` need not wait for it
-
-    try:
-        target = Path(os.path.realpath(file))
+    target = Path(os.path.realpath(file))
+    _refuse_to_replace(target, force)
+    passphrase = _passphrase(twice=True) if encrypt else ""
+    if encrypt and len(passphrase) < _LEAST_PASSPHRASE_CHARS:
+        raise Failure(f"a passphrase needs {_LEAST_PASSPHRASE_CHARS} characters, so no backup was written")
+    with whole_file(target) as draft:
+        parts = _download(daemon, even_if_damaged)
+        draft.writelines([pyrage.passphrase.encrypt(b"".join(parts), passphrase)] if encrypt else parts)
+        size_bytes = draft.tell()
         _refuse_to_replace(target, force)
-        passphrase = _new_passphrase() if encrypt else None
-        with whole_file(target) as draft:
-            if passphrase:
-                plain = io.BytesIO()
-                _download(daemon, plain, even_if_damaged)
-                size_bytes = draft.write(pyrage.passphrase.encrypt(plain.getvalue(), passphrase))
-            else:
-                size_bytes = _download(daemon, draft, even_if_damaged)
-            _refuse_to_replace(target, force)
-    except OSError as error:
-        raise Failure(f"cannot write {str(file)!r}: {error.strerror}") from None
     if encrypt:
         say(f"Wrote {file}, {size_bytes:,} bytes. It is encrypted, and is lost if its passphrase is.")
         return
@@ -54,21 +51,10 @@ def backup(daemon: Client, file: Path, force: bool, even_if_damaged: bool, encry
 
 
 def _passphrase(twice: bool = False) -> str:
-    try:
-        if can_ask():
-            typed = click.prompt(
-                "The backup's passphrase", hide_input=True, confirmation_prompt=twice, err=True
-            )
-            return str(typed).encode().decode()
-        return sys.stdin.buffer.readline().decode().rstrip("\r\n")
-    except UnicodeError:
-        raise Failure("the passphrase holds a byte that is not UTF-8 text") from None
-
-
-def _new_passphrase() -> str:
-    if len(passphrase := _passphrase(twice=True)) < _LEAST_PASSPHRASE_CHARS:
-        raise Failure(f"a passphrase needs {_LEAST_PASSPHRASE_CHARS} characters, so no backup was written")
-    return passphrase
+    if can_ask():
+        typed = click.prompt("The backup's passphrase", hide_input=True, confirmation_prompt=twice, err=True)
+        return str(typed)
+    return sys.stdin.buffer.readline().decode().rstrip("\r\n")
 
 
 def _decrypted(backup: IO[bytes]) -> IO[bytes]:
@@ -88,14 +74,14 @@ def _refuse_to_replace(target: Path, force: bool) -> None:
         raise Failure(f"{str(target)!r} exists: choose another name, or replace it with --force")
 
 
-def _download(daemon: Client, file: IO[bytes], even_if_damaged: bool) -> int:
+def _download(daemon: Client, even_if_damaged: bool) -> Iterator[bytes]:
     offset = 0
     with Connection(daemon.path, WHOLE_DATABASE_TIMEOUT_S) as connection:
         while True:
             chunk = connection.ask(ReadBackup(offset, even_if_damaged), BackupChunk)
-            offset += file.write(chunk.data)
-            if offset >= chunk.total_bytes:
-                return offset
+            yield chunk.data
+            if (offset := offset + len(chunk.data)) >= chunk.total_bytes:
+                return
             if not chunk.data:
                 raise Failure("the daemon's copy ended early, so no backup was written")
 
@@ -110,7 +96,7 @@ def restore(daemon: Client, file: Path, even_if_damaged: bool) -> None:
     The daemon must be running, as it will even with a damaged or missing database.
     An encrypted backup's passphrase is asked for, or read from standard input.
     """
-    try:
+    with reading(file):
         if file.exists() and not file.is_file():
             raise Failure(f"{str(file)!r} is not a file: name a backup")
         with file.open("rb") as stored, _decrypted(stored) as backup, _connect(daemon) as connection:
@@ -122,8 +108,6 @@ def restore(daemon: Client, file: Path, even_if_damaged: bool) -> None:
                     raise Failure(f"nothing was restored: {str(file)!r} changed while it was read")
                 reply = connection.ask(Restore(offset, data, total_bytes, even_if_damaged), Restored)
                 offset += len(data)
-    except OSError as error:
-        raise Failure(f"cannot read {str(file)!r}: {error.strerror}") from None
     say(f"Restored {count(reply.added, 'exam')} from {file}. The database now holds {reply.exams:,}.")
     if reply.renumbered:
         say("They have new numbers, since theirs were taken.")

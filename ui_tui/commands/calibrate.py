@@ -8,8 +8,7 @@ from msgspec.structs import replace
 from dsp.earphones import RETSPL_DB, find_earphone
 from dsp.stimuli import LOUDEST_BY_BONE_DB_HL
 from edgetone.files import cells
-from edgetone.files.microphone import load_response_db
-from edgetone.files.readings import load_readings
+from edgetone.files.readings import load_readings, load_response_db
 from firmware_app.protocol import (
     Calibrate,
     CalibrateMicrophone,
@@ -22,7 +21,7 @@ from ui_tui.client import Client
 from ui_tui.commands.dialogue import ask_choice, ask_confirming, ask_text, command
 from ui_tui.commands.guided_calibration import LEVEL_DBFS, GuidedCalibration
 from ui_tui.commands.meter import SILENCE, Expected, Meter
-from ui_tui.commands.output import PATH, Failure, json_option, note, print_json, refusing, say
+from ui_tui.commands.output import PATH, Failure, json_option, note, print_json, say
 from ui_tui.words import local_time
 
 
@@ -70,9 +69,8 @@ def calibrate(
             raise Failure("--rehearse is for the guided calibration, so it takes no --readings")
         if not earphone:
             raise Failure(f"--readings needs --earphone, one of {', '.join(RETSPL_DB)}")
-        with refusing():
-            found = find_earphone(earphone, coupler)
-            request = Calibrate(found.name, found.coupler, load_readings(readings), floor, confirm_change)
+        found = find_earphone(earphone, coupler)
+        request = Calibrate(found.name, found.coupler, load_readings(readings), floor, confirm_change)
         stored = ask_confirming(daemon, request, Calibrations)
     elif floor is not None:
         raise Failure("--floor goes with --readings: the guided calibration measures it")
@@ -106,8 +104,7 @@ def _guided(daemon: Client, name: str | None, coupler: str | None, confirmed: bo
             coupler = ask_choice("Which coupler?", couplers)
     except click.Abort:
         raise Failure("no earphone was named, so nothing was changed") from None
-    with refusing():
-        earphone = find_earphone(name, coupler)
+    earphone = find_earphone(name, coupler)
     procedure = GuidedCalibration(daemon, earphone, Meter(daemon, pretend=status.simulated), confirmed)
     try:
         return procedure.run()
@@ -135,8 +132,7 @@ def _vibrator(daemon: Client) -> CalibrateVibrator:
 
 
 def _microphone(path: Path) -> CalibrateMicrophone:
-    with refusing():
-        response_db = load_response_db(path)
+    response_db = load_response_db(path)
     note(
         "Hold the meter beside the microphone in a steady, broad noise, such as a fan's. Set it to A and "
         "slow."

@@ -12,7 +12,7 @@ from firmware_app.protocol import Health, Site, Status
 from ui_tui import instructions
 from ui_tui.client import Client, Unreachable
 from ui_tui.commands.dialogue import command
-from ui_tui.commands.output import Failure, refusing, say
+from ui_tui.commands.output import Failure, say
 from ui_tui.commands.sending import Destination, destination_options
 
 _USUAL = Status(
@@ -28,7 +28,6 @@ _USUAL = Status(
 @click.option("--spoken", is_flag=True, help="For a patient who answers aloud.")
 @click.option("--folder", type=click.Path(exists=True, file_okay=False), help="The clinic's own cards.")
 @destination_options
-@refusing()
 def cards(
     daemon: Client, language: str, as_list: bool, source: bool, spoken: bool, folder: str, **to: Any
 ) -> None:

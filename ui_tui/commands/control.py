@@ -15,8 +15,7 @@ from ui_tui.commands.dialogue import (
     confirm_option,
     override_option,
 )
-from ui_tui.commands.output import Failure, json_option, note, print_json, refusing, say
-from ui_tui.state import next_command, progress_line, state_line, whose
+from ui_tui.commands.output import Failure, json_option, note, print_json, say
 
 
 @command
@@ -28,13 +27,13 @@ def status(daemon: Client, as_json: bool) -> None:
         names = ("state", "exam", "answers", "message", "simulated", "progress", "health", "open", "parked")
         print_json({name: getattr(now, name) for name in names} | {"unfinished": now.open is not None})
         return
-    say(state_line(now))
+    say(words.state_line(now))
     if now.open and now.progress:
-        say(progress_line(now.progress))
+        say(words.progress_line(now.progress))
     if now.open and now.state != "running":
-        say(f"{now.open.why} Next: {next_command(now.open, parked=False)}".strip())
+        say(f"{now.open.why} Next: {words.next_command(now.open, parked=False)}".strip())
     for exam in now.parked:
-        say(f"Parked: exam {exam.exam}, {whose(exam)}. Next: {next_command(exam, parked=True)}")
+        say(f"Parked: exam {exam.exam}, {words.whose(exam)}. Next: {words.next_command(exam, parked=True)}")
     health = now.health
     if now.simulated:
         say("SIMULATED: this daemon has no sound card, and tests no person.")
@@ -53,7 +52,7 @@ def status(daemon: Client, as_json: bool) -> None:
 @command
 def pause(daemon: Client) -> None:
     """Silence the exam until it is resumed."""
-    say(state_line(daemon.tell(Pause())))
+    say(words.state_line(daemon.tell(Pause())))
 
 
 @command
@@ -64,20 +63,20 @@ def resume(daemon: Client, patient: str | None, exam: str | None, override_check
     """Go on after a pause or a mended fault, or take up a parked exam."""
     now = ask_confirming(daemon, Resume(patient, exam, override_check), Status)
     if now.state == "fault":
-        raise Failure(state_line(now))
-    say(state_line(now))
+        raise Failure(words.state_line(now))
+    say(words.state_line(now))
 
 
 @command
 def stop(daemon: Client) -> None:
     """Silence at once, and end the exam. Its answers are kept."""
-    say(state_line(daemon.tell(Stop())))
+    say(words.state_line(daemon.tell(Stop())))
 
 
 @command
 def too_loud(daemon: Client) -> None:
     """Pause, and keep sounds like the last one softer for this patient."""
-    say(state_line(daemon.tell(protocol.TooLoud())))
+    say(words.state_line(daemon.tell(protocol.TooLoud())))
 
 
 @command
@@ -86,17 +85,20 @@ def park(daemon: Client) -> None:
     now = daemon.tell(Park())
     for exam in now.parked:
         if exam.exam == now.exam:
-            say(f"Exam {exam.exam} is parked, with {words.count(exam.answers, 'answer')} ({whose(exam)}).")
-            say(f"To take it up: {next_command(exam, parked=True)}")
+            say(
+                f"Exam {exam.exam} is parked, with {words.count(exam.answers, 'answer')} "
+                f"({words.whose(exam)})."
+            )
+            say(f"To take it up: {words.next_command(exam, parked=True)}")
 
 
 @command
 def skip(daemon: Client) -> None:
     """Leave the ear under test, with what its answers support."""
     now = daemon.tell(Skip())
-    say(f"The ear is skipped. {state_line(now)}")
+    say(f"The ear is skipped. {words.state_line(now)}")
     if now.open and now.progress:
-        say(progress_line(now.progress))
+        say(words.progress_line(now.progress))
 
 
 @command
@@ -139,8 +141,7 @@ def ceiling(daemon: Client, tone: float | None, noise: float | None, confirmed: 
 
 
 def changed_ceiling(usual: Ceiling, tone_db_hl: float | None, noise_db_spl: float | None) -> Ceiling:
-    with refusing():
-        return Ceiling(
-            usual.tone_db_hl if tone_db_hl is None else tone_db_hl,
-            usual.noise_db_spl if noise_db_spl is None else noise_db_spl,
-        )
+    return Ceiling(
+        usual.tone_db_hl if tone_db_hl is None else tone_db_hl,
+        usual.noise_db_spl if noise_db_spl is None else noise_db_spl,
+    )

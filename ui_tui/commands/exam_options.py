@@ -7,12 +7,11 @@ from typing import Any
 import click
 
 from dsp.stimuli import EARS
-from edgetone.files import Supplied
+from edgetone.files import Supplied, cells
 from edgetone.records import request
 from edgetone.records.request import METHODS, TEN_FREQS_HZ, TESTS, ExamRequest, Method, Test
-from ui_tui.commands.output import PATH, Failure, one_of, refusing, together
-from ui_tui.mappings import read_mapped
-from ui_tui.uncomfortable import lowest, parse_uncomfortable
+from ui_tui.commands.output import PATH, Failure, one_of, together
+from ui_tui.supplied import lowest, parse_uncomfortable, read_mapped
 
 choose_option = click.option(
     "--choose", metavar="WHICH", help="The audiogram to take from a file that holds several."
@@ -68,7 +67,6 @@ exam_options = together(
 """Those that `build_request` takes, from `ear` to `always_test`."""
 
 
-@refusing()
 def build_request(
     patient: str | None,
     ear: str | None,
@@ -110,12 +108,8 @@ def build_request(
 
 def parse_frequencies(text: str) -> tuple[int, ...]:
     """Such as `500,1000`, `1k 1.5k` or `2000 Hz`. The request says which of them the TEN(HL) test takes."""
-    found = set()
-    for word in re.split(r"[\s,;]+", re.sub(r"\s*(k?)hz", r"\1", text.casefold()).strip(" ,;")):
-        if not (match := re.fullmatch(r"(\d{1,6}(?:\.\d{1,3})?)(k?)", word)):
-            raise ValueError(f"{word[:20]!r} is not a frequency: give a list such as 1000,2000,4000")
-        found.add(round(float(match[1]) * (1000 if match[2] else 1)))
-    return tuple(sorted(found))
+    typed = re.split(r"[\s,;]+", re.sub(r"\s*(k?)hz", r"\1", text.casefold()).strip(" ,;"))
+    return tuple(sorted(set(map(cells.hertz, typed))))
 
 
 def _parse_tests(text: str) -> tuple[Test, ...]:

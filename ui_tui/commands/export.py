@@ -7,7 +7,7 @@ import click
 from ui_tui import report, words
 from ui_tui.client import Client
 from ui_tui.commands.dialogue import command
-from ui_tui.commands.output import json_option, one_of, print_json, refusing, say, together
+from ui_tui.commands.output import json_option, one_of, print_json, say, together
 from ui_tui.commands.sending import Destination, destination_options
 from ui_tui.document.follow_up import MOST_VISITS, follow_up_document
 from ui_tui.instructions import ENGLISH, load_language
@@ -52,11 +52,10 @@ def export(
         raise click.UsageError(f"say which --format: {', '.join(report.FORMATS)}")
     record = daemon.get_exam(exam)
     marks = "".join(f"{mark.partition(':')[0]} " for mark in words.marks(record))
-    with refusing():
-        site = daemon.get_status().site
-        spoken = load_language(language or ENGLISH, site.instructions_dir) if format == "patient" else None
-        data = report.export(record, format, report.typed_letterhead(site, name, born), spoken)
-        order.send(data, report.file_stem(record) + suffix, f"{marks}exam {record.exam} as {format}")
+    site = daemon.get_status().site
+    spoken = load_language(language or ENGLISH, site.instructions_dir) if format == "patient" else None
+    data = report.export(record, format, report.typed_letterhead(site, name, born), spoken)
+    order.send(data, report.file_stem(record) + suffix, f"{marks}exam {record.exam} as {format}")
 
 
 @command
@@ -78,14 +77,13 @@ def compare(
     order = Destination(**to)
     if as_json and order.output == "-":
         raise click.UsageError("--json and --output - cannot share standard output")
-    with refusing():
-        records, left_out = fetch_visits(daemon, patient, exams)
-        letterhead = report.typed_letterhead(daemon.get_status().site, name, born)
-        document = follow_up_document(records, letterhead, left_out)
-        if order.anywhere:
-            from ui_tui.report.pdf import write_pdf
+    records, left_out = fetch_visits(daemon, patient, exams)
+    letterhead = report.typed_letterhead(daemon.get_status().site, name, born)
+    document = follow_up_document(records, letterhead, left_out)
+    if order.anywhere:
+        from ui_tui.report.pdf import write_pdf
 
-            order.send(write_pdf(document), f"{report.file_stem(*records)}.pdf", "the follow-up as pdf")
+        order.send(write_pdf(document), f"{report.file_stem(*records)}.pdf", "the follow-up as pdf")
     if as_json:
         ears = {
             part.ear: {"change": part.outcome, "findings": [f"{f.label}: {f.text}" for f in part.finding]}

@@ -6,50 +6,50 @@ import os
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from datetime import datetime
 from pathlib import Path
 
 import click
 from msgspec.structs import replace
 
+from edgetone.files.cells import iso_date
 from edgetone.files.text import listed
 from edgetone.records.request import checked_text
 from edgetone.records.result import ExamRecord
 from firmware_app.protocol import ExamPage, ReadExams
 from ui_tui.client import WHOLE_DATABASE_TIMEOUT_S, Client, Connection
 from ui_tui.commands.dialogue import command
-from ui_tui.commands.output import Failure, note, refusing, write
-from ui_tui.report.deliver import whole_file, whole_files
+from ui_tui.commands.output import PATH, Failure, note, write
+from ui_tui.report.deliver import save, whole_files
 from ui_tui.report.study_tables import DICTIONARY, TABLES, StudyTables
 from ui_tui.words import count
 
 _NAMES = (*TABLES, DICTIONARY)
-_DATE = click.DateTime(["%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d %b %Y", "%d %B %Y"])
 _MOST_NAMED = 10
+
+
+def _day(text: str) -> str:
+    if not (day := iso_date(text)):
+        raise ValueError("write the day as 2026-03-31")
+    return day
 
 
 @command
 @click.option("--output", required=True, metavar="FOLDER", help="Where to write, or - for standard output.")
 @click.option("--study", metavar="NAME", help="Only this study's exams.")
-@click.option(
-    "--since", type=_DATE, metavar="DATE", help="Only exams begun on or after this day (2026-03-31)."
-)
-@click.option("--until", type=_DATE, metavar="DATE", help="Only exams begun on or before this day.")
+@click.option("--since", type=_day, metavar="DATE", help="Only exams begun on or after this day.")
+@click.option("--until", type=_day, metavar="DATE", help="Only exams begun on or before this day.")
 @click.option(
     "--pseudonymise", "--pseudonymize", is_flag=True, help="Leave out IDs, dates, typed text and order."
 )
-@click.option(
-    "--key", type=click.Path(path_type=Path), metavar="FILE", help="Write what each code stands for."
-)
+@click.option("--key", type=PATH, metavar="FILE", help="Write what each code stands for.")
 @click.option("--table", type=click.Choice(_NAMES), help="The one table for --output -.  [default: ears]")
 @click.option("--force", is_flag=True, help="Replace tables that are already there.")
-@refusing()
 def export_all(
     daemon: Client,
     output: str,
     study: str | None,
-    since: datetime | None,
-    until: datetime | None,
+    since: str | None,
+    until: str | None,
     pseudonymise: bool,
     key: Path | None,
     table: str | None,
@@ -66,28 +66,20 @@ def export_all(
         raise Failure("--key is for --pseudonymise")
     if since and until and since > until:
         raise Failure("--since is later than --until")
-    try:
-        study = None if study is None else checked_text("study's name", study)
-        first, last = (day.date().isoformat() if day else None for day in (since, until))
-        request = ReadExams(0, study, first, last)
-        _check_places(folder, key, force)
-        damaged: list[str] = []
-        key = key and key.resolve()  # A link is followed, or it would leave the older key behind.
-        with Connection(daemon.path, WHOLE_DATABASE_TIMEOUT_S) as connection:
-            records = _records(connection, request, damaged)
-            if folder:
-                tables = write_tables(folder, records, pseudonymise, key)
-            else:
-                tables = StudyTables([table or "ears"], records, io.BytesIO(), pseudonymise)
-                if key:  # First, since what is printed cannot be taken back.
-                    with whole_file(key) as file:
-                        file.write(tables.key())
-                for piece in tables.table(table or "ears"):
-                    write(piece)
-    except BrokenPipeError:
-        raise  # click ends quietly when the reader has seen enough
-    except OSError as error:
-        raise Failure(f"cannot write {str(error.filename or output)!r}: {error.strerror}") from None
+    study = None if study is None else checked_text("study's name", study)
+    _check_places(folder, key, force)
+    damaged: list[str] = []
+    key = key and key.resolve()  # A link is followed, or it would leave the older key behind.
+    with Connection(daemon.path, WHOLE_DATABASE_TIMEOUT_S) as connection:
+        records = _records(connection, ReadExams(0, study, since, until), damaged)
+        if folder:
+            tables = write_tables(folder, records, pseudonymise, key)
+        else:
+            tables = StudyTables([table or "ears"], records, io.BytesIO(), pseudonymise)
+            if key:  # First, since what is printed cannot be taken back.
+                save(tables.key(), key, replace=True)
+            for piece in tables.table(table or "ears"):
+                write(piece)
     _report(tables.counts, folder, pseudonymise)
     if damaged:
         named = listed(damaged, _MOST_NAMED)

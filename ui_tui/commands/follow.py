@@ -13,7 +13,6 @@ from ui_tui import words
 from ui_tui.client import Client, Connection, DaemonError, Refused, Unreachable
 from ui_tui.commands.output import note
 from ui_tui.keys import TICK_S, in_background, relaying_keys
-from ui_tui.state import next_command, progress_line, state_line
 
 RETRY_S = 0.5
 ANSWERS_A_LINE = 5
@@ -44,7 +43,7 @@ class Narrator:
     def tell(self, status: Status) -> None:
         if (status.state, status.message) != self._state:
             self._state = (status.state, status.message)
-            note(state_line(status))
+            note(words.state_line(status))
             if status.state != "running":
                 self._said_in_pause = status.message
                 note(f"Waiting. {self._way_on(status)}")
@@ -58,7 +57,7 @@ class Narrator:
             place = (progress.ear, progress.stage, progress.practice, status.answers // ANSWERS_A_LINE)
             if place != self._place:
                 self._place = place
-                note(progress_line(progress))
+                note(words.progress_line(progress))
             if progress.remark != self._remark and progress.remark not in self._said_in_pause:
                 note(progress.remark)
             self._remark = progress.remark
@@ -71,7 +70,7 @@ class Narrator:
         exam = status.open
         if exam is None or exam.resume == "freely":
             return f"To go on: {self._resume_with or 'edgetone resume'}"
-        return f"{exam.why} Next: {next_command(exam, parked=False)}"
+        return f"{exam.why} Next: {words.next_command(exam, parked=False)}"
 
     def lost(self, error: Unreachable) -> None:
         if self._state[0] != "lost":

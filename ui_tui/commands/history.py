@@ -10,9 +10,8 @@ from firmware_app.protocol import Comment, Deleted, DeletePatient, ListExams, Mo
 from ui_tui.client import Client
 from ui_tui.commands.dialogue import command, require_consent
 from ui_tui.commands.output import Failure, json_option, note, print_json, say
-from ui_tui.state import deletion_line
 from ui_tui.text import describe
-from ui_tui.words import count, edges, local_time
+from ui_tui.words import count, deletion_line, edges, local_time
 
 _PATIENT_COLUMN_CHARS = 20
 

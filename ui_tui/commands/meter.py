@@ -1,25 +1,24 @@
 """Reading a sound level meter, with the technician's help, while the daemon plays a tone into the coupler."""
 
 import math
-import re
 from contextlib import suppress
 from typing import NamedTuple
 
 from dsp.stimuli import Ear
+from edgetone.files import cells
 from firmware_app.protocol import PlayReference
 from ui_tui.client import Client, DaemonError
 from ui_tui.commands.dialogue import ask_text
 from ui_tui.commands.output import note
 
-HIGHEST_DB_SPL = 140.0
+LOWEST_DB_SPL, HIGHEST_DB_SPL = -20.0, 140.0
+UNIT = "db ?(?:spl|hl)?"
 SAME_DB = 0.5
 PRETEND_NOISE_DB_SPL = 0.0
 """Made up, so that a rehearsal meets the step at which a meter stops following."""
 
 SILENCE = PlayReference("right", 1000, -200.0, duration_s=0.1)
 """Takes the place of the tone. `Stop` would also end an exam that someone has started meanwhile."""
-
-_LEVEL = re.compile(r"([+-]?\d+(?:[.,]\d*)?)\s*(?:db\s*(?:spl|hl)?)?", re.IGNORECASE)
 
 
 class Expected(NamedTuple):
@@ -30,11 +29,6 @@ class Expected(NamedTuple):
 
     def holds(self, level_db_spl: float) -> bool:
         return round(abs(level_db_spl - self.level_db_spl), 2) <= self.within_db
-
-    def __str__(self) -> str:
-        return (
-            f"Expected {self.level_db_spl:.1f} {self.unit}, give or take {self.within_db:g}, {self.because}"
-        )
 
 
 class Meter:
@@ -58,16 +52,18 @@ class Meter:
                 )
                 if not typed:
                     continue
-                level_db_spl = parse_level(typed)
-                if level_db_spl is None:
-                    note(
-                        f"  {typed[:40]!r} is not a reading. Type the meter's unweighted level, such as 84.5"
-                    )
+                level_db_spl = cells.number(typed, UNIT)
+                if level_db_spl is None or not LOWEST_DB_SPL <= level_db_spl <= HIGHEST_DB_SPL:
+                    note(f"  {typed[:40]!r} is not a reading. Type the unweighted level, such as 84.5")
                 elif expected.holds(level_db_spl) or abs(level_db_spl - doubted) <= SAME_DB:
                     return level_db_spl
                 else:
                     doubted = level_db_spl
-                    note(f"  {expected}. Read the meter again; the same figure twice is kept.")
+                    usual = (
+                        f"{expected.level_db_spl:.1f} {expected.unit}, give or take {expected.within_db:g}"
+                    )
+                    note(f"  Expected {usual}, {expected.because}.")
+                    note("  Read the meter again; the same figure twice is kept.")
         finally:
             with suppress(DaemonError):
                 self._daemon.tell(SILENCE)
@@ -88,9 +84,3 @@ def _pretend_db_spl(ear: Ear, freq_hz: float, level_dbfs: float) -> float:
     reading = next(each for each in simulated_readings() if (each.ear, each.freq_hz) == (ear, freq_hz))
     tone_db_spl = reading.full_scale_db_spl + level_dbfs
     return 10 * math.log10(10 ** (tone_db_spl / 10) + 10 ** (PRETEND_NOISE_DB_SPL / 10))
-
-
-def parse_level(text: str) -> float | None:
-    match = _LEVEL.fullmatch(text)
-    level_db_spl = float(match[1].replace(",", ".")) if match else math.inf
-    return level_db_spl if -20 <= level_db_spl <= HIGHEST_DB_SPL else None

@@ -3,8 +3,8 @@
 import os
 import sys
 import textwrap
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from typing import Any
 import click
 import msgspec
 
+from ui_tui.client import DaemonError
 from ui_tui.words import plain
 
 
@@ -38,11 +39,9 @@ def write(result: str | bytes) -> None:
     """To standard output, as it is."""
     try:
         click.echo(result, nl=False)
-    except BrokenPipeError:
-        raise  # click ends quietly when the reader has seen enough
-    except OSError as error:
+    except OSError:
         sys.stdout = None  # or Python would try again as it exits
-        raise Failure(f"cannot write the output: {error.strerror}") from None
+        raise
 
 
 def at_terminal() -> bool:
@@ -71,10 +70,17 @@ class Failure(click.ClickException):
         super().__init__(plain(message))
 
 
-@contextmanager
-def refusing() -> Iterator[None]:
-    """A value or a file that the library refuses ends the command with that message."""
-    try:
-        yield
-    except ValueError as error:
-        raise Failure(str(error)) from None
+class Commands(click.Group):
+    """What a user can put right ends a command with one line, and no traceback."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except UnicodeError:  # A path may hold any bytes, but text is stored and sent as UTF-8.
+            raise Failure("a name or other text holds a byte that is not UTF-8") from None
+        except (DaemonError, ValueError) as error:
+            raise Failure(str(error)) from None
+        except BrokenPipeError:
+            raise  # click ends quietly when the reader has seen enough
+        except OSError as error:  # A file that cannot be read has raised `FormatError`.
+            raise Failure(f"cannot write {error.filename or 'the output'}: {error.strerror}") from None

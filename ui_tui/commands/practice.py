@@ -13,7 +13,7 @@ from edgetone.records.result import Task
 from firmware_app.protocol import PracticeTurn
 from ui_tui.client import Client, Refused
 from ui_tui.commands.dialogue import command
-from ui_tui.commands.output import Failure, note, refusing, say
+from ui_tui.commands.output import Failure, note, say
 from ui_tui.instructions import Language, load_language
 from ui_tui.keys import PATIENT_KEYS, next_key, single_keys
 
@@ -57,8 +57,7 @@ def practice(
 
     on_appliance = not computer and any(map(os.path.exists, (daemon.path, APPLIANCE_SETTINGS)))
     status = daemon.get_status() if on_appliance else None
-    with refusing():
-        cards = load_language(language, status.site.instructions_dir if status else "")
+    cards = load_language(language, status.site.instructions_dir if status else "")
     headphones: Headphones
     if status:
         headphones = CalibratedEarphones(daemon, status, ear or "right", freq, patient)

@@ -24,9 +24,8 @@ from ui_tui.commands.dialogue import (
 )
 from ui_tui.commands.exam_options import build_request, exam_options
 from ui_tui.commands.follow import follow_through_restarts, taking_keys
-from ui_tui.commands.output import PATH, Failure, json_option, note, one_of, print_json, refusing, say
+from ui_tui.commands.output import PATH, Failure, json_option, note, one_of, print_json, say
 from ui_tui.repeats import after_moves, study_so_far
-from ui_tui.state import has_vibrator, state_line, urgent_step, whose
 from ui_tui.text import describe
 
 INTERRUPTED = 130
@@ -106,15 +105,14 @@ def run(
     pauses it. The exit status is 0 for any outcome, and 1 for a refusal or a stopped or parked exam.
     """
     gap_ears = tuple(ear for ear in EARS if ear == air_bone_gap)
-    with refusing():
-        asked = {name: exam.pop(name) for name in Intake.__struct_fields__ if name in exam}
-        asked["examiner"] = asked["examiner"].strip()
-        intake = Intake(air_bone_gap=air_bone_gap == "both", air_bone_gap_ears=gap_ears, **asked)
+    asked = {name: exam.pop(name) for name in Intake.__struct_fields__ if name in exam}
+    asked["examiner"] = asked["examiner"].strip()
+    intake = Intake(air_bone_gap=air_bone_gap == "both", air_bone_gap_ears=gap_ears, **asked)
     if protocol:
         requests = _by_protocol(daemon, protocol, visit, exam | {"intake": intake})
     elif visit is None:
         chosen = click.get_current_context().get_parameter_source("tests") != ParameterSource.DEFAULT
-        if not chosen and has_vibrator(daemon.get_status()):
+        if not chosen and words.has_vibrator(daemon.get_status()):
             exam["tests"] += ",bone"
         requests = [build_request(**exam, intake=intake)]
     else:
@@ -165,11 +163,10 @@ def _by_protocol(daemon: Client, path: Path, visit: str | None, options: dict[st
     source = click.get_current_context().get_parameter_source
     if given := [name for name in _FIXED_BY_A_PROTOCOL if source(name) != ParameterSource.DEFAULT]:
         raise Failure(f"the protocol decides that: leave out --{given[0].replace('_', '-')}")
-    with refusing():
-        study = load_protocol(path)
-        if options["ear"] is None and study.ears:
-            options["ear"] = "both" if len(study.ears) > 1 else study.ears[0]
-        return study.requests(build_request(**options), visit or "", study_so_far(daemon, study))
+    study = load_protocol(path)
+    if options["ear"] is None and study.ears:
+        options["ear"] = "both" if len(study.ears) > 1 else study.ears[0]
+    return study.requests(build_request(**options), visit or "", study_so_far(daemon, study))
 
 
 def _note_supplied(request: ExamRequest) -> None:
@@ -197,7 +194,7 @@ def watch(daemon: Client, as_json: bool) -> None:
     if not now.open:
         last = f": the last one is shown by edgetone show {now.exam}" if now.exam else ""
         raise Failure(f"no exam is under way{last}")
-    record = _follow(daemon, now, f"of {whose(now.open)}, is being followed.", as_json)
+    record = _follow(daemon, now, f"of {words.whose(now.open)}, is being followed.", as_json)
     if as_json:
         print_json(record)
     _require_finished(record)
@@ -206,7 +203,7 @@ def watch(daemon: Client, as_json: bool) -> None:
 def _follow(daemon: Client, now: Status, opening: str, as_json: bool) -> ExamRecord:
     try:
         note(f"{'SIMULATED exam' if now.simulated else 'Exam'} {now.exam} {opening}")
-        if urgent := urgent_step(now):
+        if urgent := words.urgent_step(now):
             note(urgent)
         with taking_keys(daemon, now.health.keyboard) as narrator:
             record = follow_through_restarts(daemon, str(now.exam), narrator)
@@ -233,7 +230,7 @@ def _say_how_it_is_left(daemon: Client) -> None:
     except DaemonError:
         note("\nThe daemon cannot be reached. It comes back paused, with every stored answer.")
         return
-    note(f"\n{state_line(now)}")
+    note(f"\n{words.state_line(now)}")
     if now.state == "running":
         note("THE SOUND GOES ON. To silence it: edgetone pause")
     if now.open:

@@ -178,7 +178,7 @@ def threshold_table(air: Audiogram, bone: Audiogram = ()) -> Table:
 
 def by_frequency(columns: dict[str, Audiogram], missing: str = "") -> Table:
     """A row a frequency, with a key to the marks that it uses."""
-    texts = [{point.freq_hz: words.point_text(point) for point in points} for points in columns.values()]
+    texts = [{point.freq_hz: point.text for point in points} for points in columns.values()]
     freqs_hz = sorted({freq_hz for column in texts for freq_hz in column})
     rows = tuple((str(freq_hz), *(column.get(freq_hz, missing) for column in texts)) for freq_hz in freqs_hz)
     cells = " ".join(text for column in texts for text in column.values())

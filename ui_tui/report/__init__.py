@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Callable
-from contextlib import suppress
-from datetime import date, datetime
+from datetime import date
 from typing import NamedTuple
 
 import msgspec
 
 from edgetone.files import FormatError
+from edgetone.files.cells import iso_date
 from edgetone.records.request import checked_text
 from edgetone.records.result import ExamRecord
 from firmware_app.protocol import Site
@@ -36,8 +36,6 @@ NAMED_FORMATS = (*PRINTED_FORMATS, "fhir")
 """Those with a place for the patient's name and date of birth."""
 
 _MOST_NAME_CHARS = 100
-_DATE_SPELLINGS = ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y")
-_FIRST_BIRTH_YEAR = 1900
 
 
 def export(
@@ -76,14 +74,8 @@ def file_stem(*records: ExamRecord) -> str:
 
 def typed_letterhead(site: Site, name: str = "", born: str = "") -> Letterhead:
     """The name and date of birth go into the one file, and never to the daemon."""
-    name, born = checked_text("name", name, _MOST_NAME_CHARS), born.strip()
-    return Letterhead(site.clinic, site.box, name, born and _birth_date(born), site.contact)
-
-
-def _birth_date(text: str) -> str:
-    for spelling in _DATE_SPELLINGS:
-        with suppress(ValueError):
-            born = datetime.strptime(text, spelling).date()
-            if born.year >= _FIRST_BIRTH_YEAR and born <= date.today():
-                return born.isoformat()
-    raise FormatError("give the date of birth as 1950-03-14 or 14 March 1950, and not in the future")
+    born_on = iso_date(born)
+    if born.strip() and not "" < born_on <= date.today().isoformat():
+        raise FormatError("give the date of birth as 1950-03-14 or 14 March 1950, and not in the future")
+    name = checked_text("name", name, _MOST_NAME_CHARS)
+    return Letterhead(site.clinic, site.box, name, born_on, site.contact)

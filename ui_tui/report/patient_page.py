@@ -11,7 +11,7 @@ from edgetone.records.result import DEAD_OUTCOMES, EarResult, ExamRecord, Plan
 from ui_tui import words
 from ui_tui.document import Letterhead
 from ui_tui.instructions import Language, PageWord, load_language
-from ui_tui.report.typeset import typeset
+from ui_tui.report.pdf import typeset
 
 _MAP_HZ = (250, 8000)
 _SOUNDS_HZ = (290, 430, 850, 2100, 3300, 5000, 6800)

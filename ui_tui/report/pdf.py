@@ -1,11 +1,21 @@
-"""A document, or the instruction cards, as an A4 PDF. `page.typ` and `cards.typ` lay them out."""
+"""A document, or the instruction cards, as an A4 PDF. `page.typ` and `cards.typ` lay them out.
+
+The data reaches a template as JSON, so a user's text is never read as markup. matplotlib brings DejaVu
+Sans, which covers Latin, Greek, Cyrillic, Hebrew and Arabic, and other scripts come from the system's fonts.
+Typst would draw a character that no font has as an empty box, so here it is spelled as its code point.
+"""
 
 import re
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
 from typing import get_args
 
 import msgspec
+import typst
+from matplotlib import font_manager, get_data_path
+from matplotlib.ft2font import FT2Font
 from msgspec.structs import asdict
 
 from edgetone.charts import Chart, figure
@@ -14,8 +24,11 @@ from ui_tui import words
 from ui_tui.document import Block, Document, Letterhead
 from ui_tui.document.exam import exam_document, threshold_table
 from ui_tui.instructions import Language
-from ui_tui.report.typeset import typeset
 
+_FOLDER = Path(__file__).parent
+_BUNDLED = Path(get_data_path(), "fonts", "ttf")
+_UNSEEN = set("\u200c\u200d\u2068\u2069")
+"""The joiners and the isolates, which need no glyph."""
 _TINTS = {"right": "#fbeaec", "left": "#e8f0fa"}
 _SHARED_CARDS = 2
 """Every task's cards end with the same ones, on other noises and on stopping."""
@@ -86,3 +99,27 @@ def _of_kinds(text: str, *kinds: str) -> str:
 
 def _json(value: object) -> str:
     return msgspec.json.encode(value).decode()
+
+
+def typeset(template: str, data: object) -> bytes:
+    """The template reads `json(bytes(sys.inputs.data))`. `sys.inputs.note` explains any spelled character."""
+    text = unicodedata.normalize("NFC", msgspec.json.encode(data).decode())
+    missing = {c for c in set(text) if not c.isascii() and unicodedata.category(c)[0] != "Z"} - _UNSEEN
+    missing = _lacking(_BUNDLED / "DejaVuSans.ttf", missing)
+    folders = [_BUNDLED]
+    for path in map(Path, font_manager.findSystemFonts() if missing else ()):
+        if (left := _lacking(path, missing)) != missing:
+            missing = left
+            folders.append(path.parent)
+    note = "[U+…] is the Unicode number of a character for which no font is installed." if missing else ""
+    text = text.translate({ord(c): f"[U+{ord(c):04X}]" for c in missing})
+    fonts = typst.Fonts(include_system_fonts=False, include_embedded_fonts=False, font_paths=folders)
+    pdf: bytes = typst.compile(_FOLDER / template, font_paths=fonts, sys_inputs={"data": text, "note": note})
+    return pdf
+
+
+def _lacking(path: Path, characters: set[str]) -> set[str]:
+    with suppress(OSError, RuntimeError):  # A font that FreeType cannot open has none of them.
+        font = FT2Font(str(path))
+        return {c for c in characters if not font.get_char_index(ord(c))}
+    return characters

@@ -1,7 +1,5 @@
 """Many exams as tidy tables with a data dictionary: the columns, and the rows that fill them."""
 
-import csv
-import io
 import secrets
 import string
 from collections import Counter, defaultdict
@@ -15,7 +13,7 @@ from msgspec.structs import asdict
 
 from dsp.stimuli import EARS, Ear
 from edgetone.records.result import EarResult, ExamRecord
-from ui_tui.report.trials_csv import csv_cell
+from ui_tui.report.trials_csv import csv_cell, csv_file, csv_text
 from ui_tui.words import moment
 
 Values = dict[str, object]
@@ -225,14 +223,13 @@ class StudyTables:
             yield self._scratch.read(size)
 
     def key(self) -> bytes:
-        rows = [(name, code, csv_cell(was)) for name, own in self.codes.items() for was, code in own.items()]
-        text = _csv_text([("column", "code", "stands_for"), *rows])
-        return text.encode("utf-8" if text.isascii() else "utf-8-sig")
+        rows = [(name, code, was) for name, own in self.codes.items() for was, code in own.items()]
+        return csv_file([("column", "code", "stands_for"), *rows])
 
     def _keep(self, table: str, rows: Iterable[Iterable[object]], order: str = "") -> None:
         if table in self._pieces:
             start = self._scratch.tell()
-            self._pieces[table].append((order, start, self._scratch.write(_csv_text(rows).encode())))
+            self._pieces[table].append((order, start, self._scratch.write(csv_text(rows).encode())))
 
     def _add(self, record: ExamRecord) -> None:
         """An exam's place would give away its number, so pseudonymised exams go by their patients' codes."""
@@ -291,12 +288,6 @@ class StudyTables:
             letters = "".join(secrets.choice(string.ascii_lowercase) for _ in range(_CODE_LETTERS))
             codes[text] = letters if column == "patient" else f"{column}-{letters}"
         return codes[text]
-
-
-def _csv_text(rows: Iterable[Iterable[object]]) -> str:
-    text = io.StringIO()
-    csv.writer(text).writerows(rows)
-    return text.getvalue()
 
 
 def _elapsed_s(started: datetime | None, at: str) -> float | None:

@@ -3,6 +3,7 @@
 import csv
 import io
 import unicodedata
+from collections.abc import Iterable
 
 from msgspec.structs import astuple
 
@@ -31,12 +32,20 @@ def write_trials(record: ExamRecord) -> bytes:
         for ear, result in words.ears(record)
         for trial in [astuple(trial) for trial in result.trials] or [no_trial]
     ]
+    header = (*_EXAM_COLUMNS, "ear", *TrialRow.__struct_fields__, *_LAST_COLUMNS)
+    return csv_file([header, *(rows or [(*first, None, *no_trial, *last, "", plan)])])
+
+
+def csv_file(rows: Iterable[Iterable[object]]) -> bytes:
+    """Excel needs a byte-order mark to take a file for UTF-8. Other programs are better off without one."""
+    text = csv_text(map(csv_cell, row) for row in rows)
+    return text.encode("utf-8" if text.isascii() else "utf-8-sig")
+
+
+def csv_text(rows: Iterable[Iterable[object]]) -> str:
     text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow((*_EXAM_COLUMNS, "ear", *TrialRow.__struct_fields__, *_LAST_COLUMNS))
-    writer.writerows(map(csv_cell, row) for row in rows or [(*first, None, *no_trial, *last, "", plan)])
-    # Excel needs a byte-order mark to take a file for UTF-8. Other programs are better off without one.
-    return text.getvalue().encode("utf-8" if text.getvalue().isascii() else "utf-8-sig")
+    csv.writer(text).writerows(rows)
+    return text.getvalue()
 
 
 def csv_cell(value: object) -> object:

@@ -12,14 +12,13 @@ from edgetone.files.columns import LEVELS, UNSETTLED, Column
 from edgetone.files.entries import ask_before_offering
 from edgetone.files.text import quoted
 from edgetone.records.result import EarResult
-from ui_tui import mappings
 from ui_tui.charts.audiogram import audiogram_chart
 from ui_tui.link import off_loop
 from ui_tui.screens.page import Page, job
+from ui_tui.supplied import mappings_folder
 from ui_tui.widgets.bars import key, keys
-from ui_tui.widgets.fields import TextLine, row
+from ui_tui.widgets.fields import Rows, TextLine, row
 from ui_tui.widgets.panel import Panel, Words
-from ui_tui.widgets.rows import Rows
 from ui_tui.words import plain
 
 _HOW = (
@@ -85,7 +84,7 @@ class ColumnsScreen(Page[Mappings]):
 
     @property
     def _mappings(self) -> Mappings:
-        return Mappings(self._mapping, "confirmed in the console", mappings.folder())
+        return Mappings(self._mapping, "confirmed in the console", mappings_folder())
 
     def _with_answer(self, typed: str) -> Mapping:
         mapping, name = self._mapping, self._names[self._rows.index]

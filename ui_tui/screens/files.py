@@ -12,15 +12,14 @@ from textual.app import ComposeResult
 
 from edgetone.files import Mappings, Supplied, Unsettled, list_entries, propose
 from edgetone.files.entries import ask_before_offering
-from ui_tui import mappings
 from ui_tui.link import off_loop
 from ui_tui.screens.columns import ColumnsScreen
 from ui_tui.screens.page import Page, job
 from ui_tui.screens.questions import Confirm, PickOne
+from ui_tui.supplied import mappings_folder, remember
 from ui_tui.widgets.bars import key, keys
-from ui_tui.widgets.fields import TextLine, row
+from ui_tui.widgets.fields import Rows, TextLine, row
 from ui_tui.widgets.panel import Words
-from ui_tui.widgets.rows import Rows
 from ui_tui.words import plain
 
 _MOST_LISTED = 5000
@@ -123,7 +122,7 @@ class FileScreen(Page[tuple[Path, Supplied]]):
 
 async def read_file(page: Page[Any], path: Path, patient: str, review: bool) -> Supplied | None:
     """The columns are shown if they are to be reviewed, or if one must be explained. None if cancelled."""
-    known = Mappings(folder=mappings.folder())
+    known = Mappings(folder=mappings_folder())
     while True:
         if review:
             await off_loop(partial(propose, path, known))  # Any other kind of file is refused here.
@@ -156,6 +155,6 @@ async def _read_entry(page: Page[Any], path: Path, patient: str, known: Mappings
         if not await page.ask_user(Confirm("Is this the same patient?", text, "Yes, use this audiogram")):
             return None
     supplied = await off_loop(lambda: entry.read(patient))
-    if problem := mappings.remember(entry):
+    if problem := remember(entry):
         await page.ask_user(PickOne("Not remembered", problem, ["Go on"]))
     return supplied

@@ -20,11 +20,9 @@ from ui_tui.screens.export import export_exam
 from ui_tui.screens.page import Page, job
 from ui_tui.screens.questions import AskId
 from ui_tui.screens.result import CompareScreen
-from ui_tui.state import deletion_line
 from ui_tui.widgets.bars import key, keys
-from ui_tui.widgets.fields import TextLine, row
+from ui_tui.widgets.fields import Rows, TextLine, row
 from ui_tui.widgets.panel import Words
-from ui_tui.widgets.rows import Rows
 
 PAGE_EXAMS = 100
 _MOST_EXAMS = 500
@@ -152,7 +150,7 @@ class HistoryScreen(Page[None]):
             deleted = await self.ask(DeletePatient(patient), Deleted)
             self.searched = None
             await self._catch_up()
-            self.say(deletion_line(deleted))
+            self.say(words.deletion_line(deleted))
 
     @job
     async def _fetch(self) -> None:

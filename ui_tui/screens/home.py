@@ -19,10 +19,9 @@ from ui_tui.screens.intake import IntakeScreen
 from ui_tui.screens.page import Page, job
 from ui_tui.screens.questions import PickOne, resume, unnamed
 from ui_tui.screens.upkeep import CheckScreen, DiagnosisScreen
-from ui_tui.state import whose
 from ui_tui.widgets.bars import key, keys
+from ui_tui.widgets.fields import Rows
 from ui_tui.widgets.panel import MarkedLine, Words, marked
-from ui_tui.widgets.rows import Rows
 
 
 class _Item(NamedTuple):
@@ -188,7 +187,7 @@ class HomeScreen(Page[None]):
 
 
 def _about(exam: Unfinished) -> str:
-    return f"Exam {exam.exam}, {whose(exam)}"
+    return f"Exam {exam.exam}, {words.whose(exam)}"
 
 
 def _suggestion(status: Status) -> str:

@@ -18,8 +18,7 @@ from ui_tui.screens.ceiling import RANGE, CeilingFields
 from ui_tui.screens.files import typed_path
 from ui_tui.screens.page import Page, job
 from ui_tui.screens.thresholds import SOURCES, AudiogramScreen
-from ui_tui.state import has_vibrator
-from ui_tui.uncomfortable import lowest, parse_uncomfortable
+from ui_tui.supplied import lowest, parse_uncomfortable
 from ui_tui.widgets.bars import key, keys
 from ui_tui.widgets.fields import Field, FormButton, Options, Ticks, Wheel, row
 from ui_tui.widgets.panel import Words
@@ -85,7 +84,7 @@ class IntakeScreen(Page[None]):
         self._examiner = Field(self.console.examiner, id="examiner", max_length=MAX_NAME_CHARS)
         self._ears = Options(_EARS, id="ears")
         self._better = Options[Ear | None]({None: "Not known", "right": "Right", "left": "Left"}, id="better")
-        by_bone: list[Test] = ["bone"] if has_vibrator(self.status) else []
+        by_bone: list[Test] = ["bone"] if words.has_vibrator(self.status) else []
         self._tests = Ticks[Test](_TESTS, *by_bone, "screen", "edge", id="tests")
         self._too_loud = {ear: Field(id=f"loud-{ear}", max_length=200) for ear in EARS}
         self._forget = Options({False: "Keep their limits", True: "Forget them"}, id="forget")

@@ -23,7 +23,6 @@ from ui_tui.screens.ceiling import ceiling_form
 from ui_tui.screens.page import Page, job
 from ui_tui.screens.questions import Confirm, PickOne, resume, unnamed
 from ui_tui.screens.result import ResultScreen
-from ui_tui.state import urgent_step, whose
 from ui_tui.widgets import readouts
 from ui_tui.widgets.bars import key, keys
 from ui_tui.widgets.panel import Panel, Words
@@ -341,7 +340,7 @@ def _needs_id(status: Status) -> bool:
 
 def _alert(status: Status, result: EarResult) -> Text:
     """What the technician has to act on."""
-    lines = [Text(urgent, "bold bright_red")] if (urgent := urgent_step(status)) else []
+    lines = [Text(urgent, "bold bright_red")] if (urgent := words.urgent_step(status)) else []
     if status.state == "fault":
         mend = "The answers are kept. Mend it, then press Enter."
         lines.append(Text(f"{words.sentence(status.message)}\n{mend}", "bold yellow"))
@@ -351,7 +350,9 @@ def _alert(status: Status, result: EarResult) -> Text:
         way_on = "To resume, press Enter and give the patient's ID."
         lines.append(Text(f"{unnamed(status.open)}. {status.open.why} {way_on}", "bold"))
     elif status.open and status.state != "running":
-        lines.append(Text(f"This is the exam of {whose(status.open)}. {status.open.why}".rstrip(), "bold"))
+        lines.append(
+            Text(f"This is the exam of {words.whose(status.open)}. {status.open.why}".rstrip(), "bold")
+        )
     if status.state == "running" and status.progress and status.progress.remark:
         lines.append(Text(status.progress.remark, "bold yellow"))
     if result.reliability.advice and result.reliability.advice not in status.message:

@@ -14,10 +14,9 @@ from textual.widget import Widget
 from edgetone.records.result import ExamRecord
 from firmware_app.protocol import GetExam, OneExam, Request, Status
 from ui_tui.client import DaemonError, R
-from ui_tui.state import whose
 from ui_tui.widgets.bars import key, key_bar, keys, title_bar
 from ui_tui.widgets.panel import Panel, Words
-from ui_tui.words import plain, sentence
+from ui_tui.words import plain, sentence, whose
 
 if TYPE_CHECKING:
     from ui_tui.console import ConsoleApp

@@ -9,9 +9,8 @@ from textual.widget import Widget
 from firmware_app.protocol import Request, Resume, Status, Unfinished, confirming
 from ui_tui.client import Refused
 from ui_tui.screens.page import Dialog, Page, T, job
-from ui_tui.widgets.fields import FormButton, TextLine, row
+from ui_tui.widgets.fields import FormButton, Rows, TextLine, row
 from ui_tui.widgets.panel import Words
-from ui_tui.widgets.rows import Rows
 from ui_tui.words import local_time, sentence
 
 _MOST_ROWS = 10

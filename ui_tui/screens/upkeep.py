@@ -20,9 +20,8 @@ from firmware_app.protocol import (
 from ui_tui.screens.page import Page, job
 from ui_tui.screens.questions import Confirm
 from ui_tui.widgets.bars import SCROLLING, key, keys
-from ui_tui.widgets.fields import TextLine, row
+from ui_tui.widgets.fields import Rows, TextLine, row
 from ui_tui.widgets.panel import Reader, Words, marked
-from ui_tui.widgets.rows import Rows
 from ui_tui.words import plain, sentence
 
 _AGAIN = "again"

@@ -10,7 +10,6 @@ from edgetone.records.audiogram import STANDARD_FREQS_HZ, Audiograms, Point
 from ui_tui.charts.canvas import EAR_STYLES
 from ui_tui.widgets.bars import key, keys
 from ui_tui.widgets.panel import Lines
-from ui_tui.words import point_text
 
 _LABEL_COLUMNS = 6
 _CELL_COLUMNS = 7
@@ -122,7 +121,7 @@ class ThresholdGrid(Lines, can_focus=True):
             for freq_hz in freqs_hz:
                 here = ((ear, bone), freq_hz) == self._cursor
                 point = self._points[ear, bone].get(freq_hz)
-                text = self._typing if here and self._typing else point_text(point) if point else "·"
+                text = self._typing if here and self._typing else point.text if point else "·"
                 line.append(text.rjust(_CELL_COLUMNS), "reverse" if here and self.has_focus else "")
             lines.append(line)
         return lines

@@ -8,6 +8,7 @@ import sys
 import pytest
 from click.testing import CliRunner
 
+from edgetone_lab.cli import main
 from edgetone_lab.spif import people, validation
 from edgetone_lab.spif.commands import spif, spif_bench, spif_fitting, spif_people, spif_validate
 
@@ -73,7 +74,7 @@ def run(command, line, options=()):
 
 
 def refusal(command, line):
-    result = CliRunner().invoke(command, line.split(), catch_exceptions=False)
+    result = CliRunner().invoke(main, [command.name, *line.split()], catch_exceptions=False)
     assert result.exit_code != 0
     assert result.stdout == ""
     return result.stderr

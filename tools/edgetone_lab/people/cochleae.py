@@ -12,7 +12,7 @@ from edgetone.model.skirt import NORMAL_SLOPE, Skirt
 from edgetone.priors import PEOPLE_LOWER, PEOPLE_UPPER
 from edgetone_lab.people.fitting import attenuation_db
 from edgetone_lab.people.reading import TuningCurve
-from firmware_app.listeners.measured import HIGHEST_RATIO, LOWEST_RATIO, MeasuredFilter
+from firmware_app.listeners.cochleae import HIGHEST_RATIO, LOWEST_RATIO, MeasuredFilter
 from firmware_app.listeners.patient import SimulatedEar
 
 _POWERS = np.geomspace(0.6, 2.5, 12)[:, None]

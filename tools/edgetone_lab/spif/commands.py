@@ -21,11 +21,10 @@ from edgetone.files import FormatError, read_text
 from edgetone.files.text import printable
 from edgetone.records.conduction import Conduction
 from edgetone.records.result import ExamRecord
-from edgetone_lab.refusals import refusals
 from edgetone_lab.spif import SpifError
 from ui_tui.commands.exam_options import choose_option, mapping_option
 from ui_tui.commands.output import PATH, json_option, one_of, together, write
-from ui_tui.mappings import read_mapped
+from ui_tui.supplied import read_mapped
 from ui_tui.words import plain
 
 MAX_AIDS = 20
@@ -78,7 +77,6 @@ run_options = together(
     option("--cache", type=FOLDER, help="Default: ~/.cache/edgetone/spif."),
     option("--workers", type=click.IntRange(1, 256), metavar="N", help="Default: one a core."),
     json_option,
-    refusals(),
 )
 ear_options = together(
     option("--ear", type=one_of(EARS), help="Needed if the file has two."),

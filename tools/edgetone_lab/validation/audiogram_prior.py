@@ -27,7 +27,6 @@ from edgetone.stages.audiogram.prior import (
     build_chain,
     node_at,
 )
-from edgetone_lab.refusals import refusals
 
 _MOST_EARS = 1000
 _READING_SD_DB = 2.0
@@ -85,7 +84,6 @@ def _mean_log_likelihood(shape: Shape, readings: Floats) -> float:
 
 @click.command(help="Fit the audiogram's prior to half of the people in a file of audiograms.")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@refusals()
 def main(file: Path) -> None:
     ears = survey_ears(load_all(file), fitted=True)
     if not ears:

@@ -18,8 +18,7 @@ from edgetone_lab.simulate import run_exam
 from edgetone_lab.validation.hughson_westlake import HughsonWestlake
 from edgetone_lab.validation.markdown import picture, table
 from edgetone_lab.workers import run_all
-from firmware_app.listeners.threshold import ThresholdListener
-from firmware_app.listeners.unreliable import Guesser
+from firmware_app.listeners.simple import Guesser, ThresholdListener
 
 Truth = dict[float, float]
 

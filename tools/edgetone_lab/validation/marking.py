@@ -1,30 +1,68 @@
-"""One simulated exam, marked against the truth. It reads only the record and the sounds played."""
+"""One simulated exam of a cohort, marked against the truth by its record and the sounds played."""
 
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, cached_property
 from typing import Literal
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from dsp.dose import daily_fraction
 from dsp.scales import REFERENCE_PA, Floats, to_cam
 from dsp.sound import Sound, silence
 from dsp.stimuli import EARS, RAMP_S
 from dsp.synthesis import pulse
+from edgetone import Policy, Priors
+from edgetone.records.audiogram import Audiograms
 from edgetone.records.request import Method
-from edgetone.records.result import CLEAR_OUTCOMES, DEAD_OUTCOMES, EarResult, Estimate, Outcome
+from edgetone.records.result import CLEAR_OUTCOMES, DEAD_OUTCOMES, EarResult, Estimate, ExamRecord, Outcome
 from edgetone.sounds.steps import Answered, Entry, Previewed
-from edgetone_lab.cohorts import Case
-from edgetone_lab.simulate import run_exam, shared_renderer
-from edgetone_lab.validation.runs import Job
+from edgetone_lab.cohorts import Case, LossShape, Trouble, make_case, surveyed_case
+from edgetone_lab.simulate import Observer, run_exam, shared_renderer
 from firmware_app.listeners import at_the_ears
 from firmware_app.listeners.heard import BAND_HZ
-from firmware_app.listeners.patient import Family
+from firmware_app.listeners.patient import Family, SimulatedEar
 
 Grade = Literal["right", "undecided", "cleared", "called_dead", "misplaced"]
 """The last three are wrong: a dead ear cleared, a live one called dead, and the wrong kind of dead region."""
 
 _RAMPS_S = 2 * 5 / 8 * RAMP_S  # a Hann ramp holds 3/8 of the energy of its length
+
+
+@dataclass(frozen=True)
+class Job:
+    """With `measured`, the exam starts from no audiogram at all. A surveyed `person` stands in place of
+    the `kind`, and a `measured_ear` gives it that ear's loss and filters."""
+
+    kind: LossShape
+    seed: int
+    number: int
+    method: Method = "robust"
+    measured: bool = False
+    trouble: Trouble | None = None
+    repeat: int = 0
+    families: tuple[Family, ...] = ("roex", "chen")
+    person: Audiograms | None = None
+    measured_ear: SimulatedEar | None = None
+    priors: Priors | None = None
+    policy: Policy | None = None
+
+    @property
+    def exam_seed(self) -> int:
+        return int(np.random.SeedSequence([self.seed, self.number, self.repeat]).generate_state(1)[0])
+
+    @cached_property
+    def case(self) -> Case:
+        if self.person:
+            return surveyed_case(self.person, self.seed, self.number)
+        return make_case(self.kind, self.seed, self.number, self.families, self.trouble, self.measured_ear)
+
+    def run(self, observe: Observer | None = None, **changes: object) -> ExamRecord:
+        """`changes` are to the exam's request."""
+        request = replace(self.case.request(self.method, self.measured), **changes)
+        listener = self.case.listener(self.repeat)
+        return run_exam(request, listener, self.exam_seed, observe, self.priors, self.policy)
 
 
 class EdgeError(Struct, frozen=True, array_like=True):
@@ -56,22 +94,11 @@ class Marked(Struct, frozen=True, omit_defaults=True):
 
 
 def mark(job: Job) -> Marked:
-    case, entries = job.case(), list[Entry]()
-    listener = case.listener(job.repeat)
-    record = run_exam(
-        job.request(case),
-        listener,
-        job.exam_seed,
-        lambda _, entry: entries.append(entry),
-        job.priors,
-        job.policy,
-    )
+    case, entries = job.case, list[Entry]()
+    record = job.run(lambda _, entry: entries.append(entry))
     result = record.ears["right"]
-    pairs = [
-        pair
-        for each in result.regions
-        for pair in ((each.start, case.edge_hz), (each.end, case.upper_edge_hz))
-    ]
+    pairs = [(each.start, case.edge_hz) for each in result.regions]
+    pairs += [(each.end, case.upper_edge_hz) for each in result.regions]
     false_alive_cam, false_dead_cam = map_errors_cam(case, result)
     return Marked(
         "person" if job.measured_ear else job.trouble or job.kind,

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from edgetone.files import Supplied
+from edgetone.files import FormatError, Supplied
 from edgetone_lab.people.cochleae import measured_ears
 from edgetone_lab.people.reading import TuningCurve, held_back
 from edgetone_lab.validation import (
@@ -20,6 +20,9 @@ from edgetone_lab.validation import (
 from edgetone_lab.validation.audiogram_prior import survey_ears
 from edgetone_lab.validation.marking import Marked, mark
 from edgetone_lab.workers import run_all
+
+NEEDS = {"survey": "audiograms", "bedside": "clinic", "people": "curves", "prior": "curves"}
+"""The option that names each study's file."""
 
 _OPENING = """# Validation
 
@@ -37,10 +40,6 @@ supplied audiograms have 3 dB of error. The columns mean this:
 - **Questions** include practice and checks, and **minutes** allow 1 s for each answer.
 - **Dose**: the share of the daily limit for noise.
 """
-
-
-class BadStudy(Exception):
-    """The message is for the user."""
 
 
 class Kept(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -65,24 +64,20 @@ def run(
     results = folder / "validation"
     results.mkdir(parents=True, exist_ok=True)
     studies: dict[str, Callable[[], str]] = {
-        "published": lambda: paper_study.own_model_study(ears, seed, results),
+        "published": lambda: paper_study.own_model_study(ears, seed),
         "figures": lambda: paper_study.figures_study(ears, seed, results),
         "audiogram": lambda: audiogram_study.study(ears, seed, results, survey_ears(survey, fitted=False)),
         "bedside": lambda: bedside_study.study(ears, seed, clinic),
         "prior": lambda: prior_study.study(curves, seed, results),
-        "ten": lambda: ten_study.study(ears, seed, results),
+        "ten": lambda: ten_study.study(ears, seed),
         "ptc": lambda: ptc_study.study(ears, seed, results),
     }
-    file = " --audiograms FILE" if survey and name in ("audiogram", "survey") else ""
-    if name == "bedside":
-        file = " --clinic FILE"
-        if not bedside_study.chosen(clinic, seed):
-            raise BadStudy("the clinic's file has too few patients with air and bone thresholds in both ears")
-    if name in ("prior", "people"):
-        file = " --curves FILE"
-        if not measured_ears(curves):
-            raise BadStudy("the people who are held back from the fit have no impaired ear with two curves")
-    options = f"--only {name} --ears {ears} --seed {seed}{file}"
+    if name == "bedside" and not bedside_study.chosen(clinic, seed):
+        raise FormatError("the clinic's file has too few patients with air and bone thresholds in both ears")
+    if name in ("prior", "people") and not measured_ears(curves):
+        raise FormatError("the people who are held back from the fit have no impaired ear with two curves")
+    file = "audiograms" if survey and name == "audiogram" else NEEDS.get(name)
+    options = f"--only {name} --ears {ears} --seed {seed}" + (f" --{file} FILE" if file else "")
     if name in studies:
         kept = Kept(options, text=studies[name]().strip())
     elif jobs := regions_study.jobs(
@@ -90,7 +85,7 @@ def run(
     ):
         kept = Kept(options, run_all(mark, jobs, name))
     else:
-        raise BadStudy("no right ear in the audiogram file has a loss that raises the question")
+        raise FormatError("no right ear in the audiogram file has a loss that raises the question")
     (results / f"{name}.json").write_bytes(msgspec.json.encode(kept).replace(b"},{", b"},\n{") + b"\n")
 
 
@@ -104,7 +99,7 @@ def write(folder: Path, names: Sequence[str]) -> str:
         try:
             kept = msgspec.json.decode(path.read_bytes(), type=Kept)
         except msgspec.DecodeError as error:
-            raise BadStudy(f"cannot read {path} ({error}): run --only {name} again") from None
+            raise FormatError(f"cannot read {path} ({error}): run --only {name} again") from None
         parts.append(f"{kept.text or regions_study.SECTIONS[name](kept.exams)}\n\n`{kept.options}`\n")
     page = "\n".join(parts)
     (folder / "validation.md").write_text(page, "utf-8")

@@ -14,9 +14,8 @@ from edgetone.inference.attention import entropy_bits
 from edgetone.sounds.steps import Entry, noises_of
 from edgetone.stages.published.model import PLACE_STEP_CAM, EdgeBelief, hit_probability
 from edgetone.stages.published.search import BACKGROUND, SCORED_TRIALS, SmartDrt
-from edgetone_lab.simulate import run_exam
 from edgetone_lab.validation.markdown import picture, table
-from edgetone_lab.validation.runs import Job, run_job
+from edgetone_lab.validation.marking import Job
 from edgetone_lab.workers import run_all
 
 _EARS = 14
@@ -40,7 +39,7 @@ class Trace:
         return to_hz([belief.mode_cam for belief in self.beliefs])
 
 
-def own_model_study(ears: int, seed: int, _: Path) -> str:
+def own_model_study(ears: int, seed: int) -> str:
     jobs = [Job("paper", seed, number, "published") for number in range(ears)]
     traces = [trace for trace in run_all(_trace, jobs, "Its own model") if trace]
     errors_cam = np.abs([to_cam(trace.modes_hz) - to_cam(trace.edge_hz) for trace in traces])
@@ -66,11 +65,10 @@ def figures_study(ears: int, seed: int, folder: Path) -> str:
         for method in ("published", "robust")
     ]
     traces = run_all(_trace, jobs[0], "Three runs, published")
-    robust = run_all(run_job, jobs[1], "Three runs, robust")
     published_ratios = _by_ear([t.modes_hz[-1] / t.edge_hz if t else np.nan for t in traces])
-    robust_ratios = _by_ear(
-        [r.result.edge.estimate_hz / (r.case.edge_hz or 1) if r.result.edge else np.nan for r in robust]
-    )
+    found = [record.ears["right"].edge for record in run_all(Job.run, jobs[1], "Three runs, robust")]
+    true_hz = _by_ear([job.case.edge_hz or np.nan for job in jobs[1]])
+    robust_ratios = _by_ear([edge.estimate_hz if edge else np.nan for edge in found]) / true_hz
     whole = [trace for trace in traces if trace]
     rows = [
         ("The paper, on people", "1.08"),
@@ -101,8 +99,7 @@ def _trials_to_settle(trace: Trace) -> int:
 
 def _trace(job: Job) -> Trace | None:
     """None if the screen led to no search."""
-    case = job.case()
-    trace, posteriors = Trace(case.edge_hz or 0.0, case.habits.spread_db), []
+    trace, posteriors = Trace(job.case.edge_hz or 0.0, job.case.habits.spread_db), []
     searches: list[SmartDrt] = []
 
     def observe(exam: Exam, _: Entry) -> None:
@@ -114,7 +111,7 @@ def _trace(job: Job) -> Trace | None:
             if len(search.scored) in (30, SCORED_TRIALS):
                 trace.spreads_db.append(search.spread_db() or 0.0)
 
-    run_exam(job.request(case), case.listener(job.repeat), job.exam_seed, observe)
+    job.run(observe)
     if not searches:
         return None
     search, posterior = searches[0], np.array(posteriors)
@@ -148,13 +145,8 @@ def _figure_2(trace: Trace) -> Figure:
     axes = figure.subplots()
     for trials, style in ((0, ":"), (20, "--"), (50, "-."), (100, "-")):
         belief = trace.beliefs[trials]
-        axes.plot(
-            belief.place_cam,
-            belief.probability / PLACE_STEP_CAM,
-            style,
-            color="black",
-            label=f"{trials} trials",
-        )
+        density = belief.probability / PLACE_STEP_CAM
+        axes.plot(belief.place_cam, density, style, color="black", label=f"{trials} trials")
     axes.axvline(float(to_cam(trace.edge_hz)), color="#D55E00", label="true edge")
     axes.set(xlabel="Edge (Cam)", ylabel="Probability density (1/Cam)")
     axes.legend(frameon=False)
@@ -181,14 +173,8 @@ def _figure_5(traces: Sequence[Trace | None]) -> Figure:
         runs = [trace for trace in traces[ear * _RUNS : (ear + 1) * _RUNS] if trace]
         if runs:
             low, middle, high = np.quantile([trace.spreads_db for trace in runs], [0, 0.5, 1], axis=0)
-            bars = axes.bar(
-                [ear + 0.8, ear + 1.2],
-                middle,
-                0.4,
-                yerr=(middle - low, high - middle),
-                color=["white", "0.6"],
-                edgecolor="black",
-            )
+            at, reach = [ear + 0.8, ear + 1.2], (middle - low, high - middle)
+            bars = axes.bar(at, middle, 0.4, yerr=reach, color=["white", "0.6"], edgecolor="black")
             (truth,) = axes.plot(ear + 1, runs[0].true_spread_db, "D", color="#D55E00", markersize=4)
     figure.legend(
         [*bars, truth], ["30 trials", "100 trials", "true"], loc="outside right center", frameon=False

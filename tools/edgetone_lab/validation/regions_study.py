@@ -8,8 +8,7 @@ import numpy as np
 from edgetone.records.audiogram import Audiograms
 from edgetone_lab.cohorts import SET_ASIDE, TUNING_FAMILIES, LossShape, Trouble
 from edgetone_lab.validation.markdown import table
-from edgetone_lab.validation.marking import Marked
-from edgetone_lab.validation.runs import Job
+from edgetone_lab.validation.marking import Job, Marked
 from firmware_app.listeners.patient import Family, SimulatedEar
 
 _DEAD: dict[LossShape, str] = {

@@ -5,20 +5,18 @@ the true masked threshold lies under the ceiling; a threshold reported as beyond
 """
 
 from dataclasses import dataclass
-from pathlib import Path
+from functools import partial
 
 import numpy as np
-from msgspec.structs import replace
 from scipy.optimize import brentq
 
 from dsp.stimuli import DEFAULT_CEILING_DB, Interval, Ten, Tone
 from edgetone.records.result import EarResult
 from edgetone.stages.ten.rule import dead_from_db_hl
 from edgetone_lab.cohorts import LossShape, Trouble
-from edgetone_lab.simulate import run_exam
 from edgetone_lab.validation.hughson_westlake import HughsonWestlake
 from edgetone_lab.validation.markdown import table
-from edgetone_lab.validation.runs import Job
+from edgetone_lab.validation.marking import Job
 from edgetone_lab.workers import run_all
 from firmware_app.listeners import at_the_ears
 from firmware_app.listeners.patient import SimulatedPatient
@@ -37,12 +35,13 @@ class Compared:
     manual_tones: int
 
 
-def study(ears: int, seed: int, _: Path) -> str:
-    runs = run_all(compare, [Job(_SHAPES[n % len(_SHAPES)], seed, n) for n in range(ears)], "TEN test")
-    jobs = [Job("dead", seed, n, trouble=_TROUBLES[n % len(_TROUBLES)]) for n in range(ears // 2)]
-    believed = sum(
-        any(row.verdict != "inconclusive" for row in r.ten) for r in run_all(_ten, jobs, "Guessers")
-    )
+def study(ears: int, seed: int) -> str:
+    # The published method adds no stage of its own after this test.
+    jobs = [Job(_SHAPES[n % len(_SHAPES)], seed, n, "published") for n in range(ears)]
+    runs = run_all(compare, jobs, "TEN test")
+    jobs = [Job("dead", seed, n, "published", trouble=_TROUBLES[n % 3]) for n in range(ears // 2)]
+    guessed = run_all(partial(Job.run, tests=("ten",)), jobs, "Guessers")
+    believed = sum(any(row.verdict != "inconclusive" for row in each.ears["right"].ten) for each in guessed)
     true, ours, manual, criterion = np.array([row for run in runs for row in run.masked_db_hl]).T
     within = true <= DEFAULT_CEILING_DB
     whole = [run for run in runs if len(run.masked_db_hl) == len(run.result.ten)]
@@ -51,15 +50,11 @@ def study(ears: int, seed: int, _: Path) -> str:
         questions = [len(run.result.trials) for run in whole]
         tones = np.mean([run.manual_tones for run in whole])
         counts = (f"{np.mean(questions):.0f} (most: {max(questions)})", f"{tones:.0f}")
+    errors = [f"{np.abs(x - true)[within].mean():.2f} dB" for x in (ours, manual)]
+    agreed = [f"{np.mean((x >= criterion) == (true.round() >= criterion)):.1%}" for x in (ours, manual)]
     rows = [
-        (
-            "Mean error of masked thresholds",
-            *(f"{np.abs(x - true)[within].mean():.2f} dB" for x in (ours, manual)),
-        ),
-        (
-            "Verdict as by the true threshold",
-            *(f"{np.mean((x >= criterion) == (true.round() >= criterion)):.1%}" for x in (ours, manual)),
-        ),
+        ("Mean error of masked thresholds", *errors),
+        ("Verdict as by the true threshold", *agreed),
         ("Questions for seven frequencies", *counts),
         ("Refused", f"{sum(run.result.reliability.grade == 'poor' for run in runs)} of {ears}", ""),
         ("Guessers given a verdict", f"{believed} of {len(jobs)}", ""),
@@ -84,7 +79,7 @@ def true_masked_db_hl(patient: SimulatedPatient, freq_hz: float, ten_db_hl: floa
 
 
 def compare(job: Job) -> Compared:
-    case, result = job.case(), _ten(job)
+    case, result = job.case, job.run(tests=("ten",)).ears["right"]
     alone = SimulatedPatient({"right": case.ears["right"]}, case.habits, np.random.default_rng(job.exam_seed))
     manual, rows = HughsonWestlake(alone), []
     for row in result.ten:
@@ -98,10 +93,3 @@ def compare(job: Job) -> Compared:
         true_db_hl = true_masked_db_hl(alone, row.freq_hz, row.ten_db_hl)
         rows.append((true_db_hl, ours_db_hl, by_hand_db_hl, dead_from_db_hl(row.quiet_db_hl, row.ten_db_hl)))
     return Compared(rows, result, manual.tones)
-
-
-def _ten(job: Job) -> EarResult:
-    """The published method adds no stage of its own after this test."""
-    case = job.case()
-    request = replace(case.request("published"), tests=("ten",))
-    return run_exam(request, case.listener(), job.exam_seed).ears["right"]

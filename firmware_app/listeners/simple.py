@@ -1,4 +1,4 @@
-"""Listeners whose answers must not be believed."""
+"""Listeners with no cochlea of their own: an audiogram, a guesser, and what may befall another listener."""
 
 import numpy as np
 
@@ -6,6 +6,26 @@ from dsp.scales import to_power
 from dsp.stimuli import Ear
 from firmware_app.listeners import DirectListener
 from firmware_app.listeners.heard import Heard
+from firmware_app.listeners.patient import Habits
+
+
+class ThresholdListener(DirectListener):
+    """Hears with the right ear, by lines through its thresholds, however steep. It ignores noise."""
+
+    def __init__(
+        self, thresholds_db_hl: dict[float, float], habits: Habits, rng: np.random.Generator
+    ) -> None:
+        self._octaves = np.log2(sorted(thresholds_db_hl))
+        self._levels_db_hl = [thresholds_db_hl[freq_hz] for freq_hz in sorted(thresholds_db_hl)]
+        self._habits = habits
+        self._rng = rng
+
+    def threshold_db_hl(self, freq_hz: float) -> float:
+        return float(np.interp(np.log2(freq_hz), self._octaves, self._levels_db_hl))
+
+    def answer(self, heard: dict[Ear, Heard]) -> bool:
+        own = heard["right"]
+        return self._habits.decide(own.tone_db_hl - self.threshold_db_hl(own.tone_hz), self._rng)
 
 
 class Guesser(DirectListener):

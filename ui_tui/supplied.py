@@ -1,11 +1,38 @@
-"""Uncomfortable levels as a technician types them, and joined with those from a file."""
+"""What a technician supplies before an exam: a table, by its remembered mapping, and uncomfortable levels."""
 
 import re
+from pathlib import Path
+
+import click
 
 from dsp.stimuli import EARS
-from edgetone.files import cells
+from edgetone.files import FileEntry, Mappings, Supplied, cells, list_entries
+from edgetone.files.entries import chosen
 from edgetone.records.audiogram import interpolated
 from edgetone.records.request import Uncomfortable
+
+
+def mappings_folder() -> Path:
+    return Path(click.get_app_dir("edgetone"), "mappings")
+
+
+def remember(entry: FileEntry) -> str:
+    """Keeps the mapping that was given for this entry's file, if any. Says so if it cannot."""
+    try:
+        for layout in entry.file.layouts:
+            entry.file.mappings.remember(layout.columns)
+    except OSError as error:
+        return f"The mapping could not be remembered in {mappings_folder()}: {error.strerror}."
+    return ""
+
+
+def read_mapped(path: Path, choose: str | None, patient: str | None, mapping: Path | None) -> Supplied:
+    """A mapping counts as confirmed once it has given an audiogram."""
+    entry = chosen(list_entries(path, Mappings.from_file(mapping, mappings_folder())), patient, choose)
+    supplied = entry.read(patient)
+    if problem := remember(entry):
+        click.echo(problem, err=True)
+    return supplied
 
 
 def parse_uncomfortable(ear: str, text: str) -> Uncomfortable:
