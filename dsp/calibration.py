@@ -13,8 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dsp.ear import map_db_spl
-from dsp.earphones import OCCLUSION_DB, Earphone, find_earphone
-from dsp.readings import REQUIRED_FREQS_HZ, Reading
+from dsp.earphones import OCCLUSION_DB, REQUIRED_FREQS_HZ, Earphone, Reading, find_earphone
 from dsp.scales import REFERENCE_PA, Floats, curve_through
 from dsp.stimuli import EARS, LOUDEST_BY_BONE_DB_HL, RATE_HZ, Ear
 

@@ -15,12 +15,14 @@ from dsp.scales import Floats, to_db, to_power
 from dsp.stimuli import OTHER, RATE_HZ, Band, Comfort, ComfortLimit, Ear, Interval, Noise, Tone
 
 _EVERY_HZ = np.arange(RATE_HZ // 2 + 1).clip(1)
+_MAP_DB_SPL = map_db_spl(_EVERY_HZ)
 _NO_LIMIT_DB_HL = 150.0
 
 _USUAL_DB_HL = {20: 74, 30: 77, 40: 81, 50: 85, 60: 89, 70: 93, 80: 98, 90: 106, 120: 135}
 """By threshold: a level that fewer than 3 in 100 impaired ears of the Oldenburg Hearing Health Record found
 uncomfortable (Jafri et al. 2025)."""
 _SENSITIVE_DB, _LEAST_RANGE_DB = 12.0, 12.0  # chosen, for a patient who says that loud sounds hurt
+_AROUND = (0.7, 1, 1.43)
 _UNDER_KNOWN_DB = 4.0  # a tone and a noise, each at the limit, are 3 dB over it together
 _UNDER_STOPPED_DB, _ALSO_TO_BLAME_DB = 8.0, 12.0  # chosen
 
@@ -36,14 +38,10 @@ def expected_db_hl(threshold_db_hl: Floats, sensitive: bool = False) -> Floats:
 def under_known(ear: Ear, uncomfortable_db_hl: Mapping[int, float]) -> ComfortLimit:
     """Each level holds for half an octave on either side, unless the next is lower."""
     freqs_hz, levels_db_hl = np.array(sorted(uncomfortable_db_hl.items()), float).T
-    near_hz = np.unique(np.outer(freqs_hz, [0.7, 1, 1.43]).round())
-    limit_db_hl = np.min(
-        [np.interp(np.log(near_hz * ratio), np.log(freqs_hz), levels_db_hl) for ratio in (0.7, 1, 1.43)],
-        axis=0,
-    )
-    return ComfortLimit(
-        ear, tuple(zip(near_hz.tolist(), (limit_db_hl - _UNDER_KNOWN_DB).tolist(), strict=True))
-    )
+    near_hz = np.unique(np.outer(freqs_hz, _AROUND).round())
+    around_db_hl = np.interp(np.log(np.outer(near_hz, _AROUND)), np.log(freqs_hz), levels_db_hl)
+    limit_db_hl = around_db_hl.min(axis=1) - _UNDER_KNOWN_DB
+    return ComfortLimit(ear, tuple(zip(near_hz.tolist(), limit_db_hl.tolist(), strict=True)))
 
 
 def under_stopped(ear: Ear, heard: Interval, expected: Comfort) -> Comfort:
@@ -74,12 +72,7 @@ def load_per_power(comfort: Comfort, ear: Ear) -> Floats:
     limit_db_hl = np.full(len(_EVERY_HZ), _NO_LIMIT_DB_HL)
     for freqs_hz, levels_db_hl in (np.array(limit.points).T for limit in comfort if limit.ear == ear):
         limit_db_hl = np.minimum(limit_db_hl, np.interp(np.log(_EVERY_HZ), np.log(freqs_hz), levels_db_hl))
-    return to_power(-limit_db_hl - _map_db_spl())
-
-
-@lru_cache(1)
-def _map_db_spl() -> Floats:
-    return map_db_spl(_EVERY_HZ)
+    return to_power(-limit_db_hl - _MAP_DB_SPL)
 
 
 def load(comfort: Comfort, ear: Ear, sounds: Iterable[Tone | Noise]) -> float:
@@ -87,10 +80,9 @@ def load(comfort: Comfort, ear: Ear, sounds: Iterable[Tone | Noise]) -> float:
     for sound in sounds:
         if isinstance(sound, Tone):
             at = round(sound.freq_hz)
-            total += float(to_power(sound.level_db_hl + _map_db_spl()[at]) * weight[at])
+            total += float(to_power(sound.level_db_hl + _MAP_DB_SPL[at]) * weight[at])
         else:
             shape = None if isinstance(sound, Band) else ten_power_per_hz(sound)
-            total += float(
-                to_power(level_db_spl(sound)) * np.average(weight[band_bins(sound)], weights=shape)
-            )
+            mean_weight = np.average(weight[band_bins(sound)], weights=shape)
+            total += float(to_power(level_db_spl(sound)) * mean_weight)
     return total

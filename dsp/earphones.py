@@ -9,6 +9,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from dsp.stimuli import Ear
+
 _HDA200: dict[float, float] = {
     125: 30.5, 160: 26, 200: 22, 250: 18, 315: 15.5, 400: 13.5, 500: 11, 630: 8, 750: 6, 800: 6,
     1000: 5.5, 1250: 6, 1500: 5.5, 1600: 5.5, 2000: 4.5, 2500: 3, 3000: 2.5, 3150: 4, 4000: 9.5,
@@ -54,6 +56,7 @@ RETSPL_DB: dict[str, dict[str, dict[float, float]]] = {
 }  # fmt: skip
 
 INSERT_ATTENUATION_DB = 50.0
+REQUIRED_FREQS_HZ = (250, 500, 1000, 2000, 3000, 4000, 6000, 8000)
 
 Fit = Literal["supra_aural", "circumaural", "insert"]
 _FITS: dict[str, Fit] = {
@@ -105,11 +108,24 @@ def find_earphone(name: str, coupler: str | None = None) -> Earphone:
         raise ValueError(f"the {known} has no reference levels for coupler {coupler!r}, only for {choices}")
     if len(couplers) > 1:
         raise ValueError(f"the {known}'s reference levels depend on the coupler: name one of {choices}")
-    attenuation_db = INSERT_ATTENUATION_DB if known == "ER3A" else 40.0
-    return Earphone(
-        known, RETSPL_DB[known][couplers[0]], attenuation_db, couplers[0], _FITS.get(known, "supra_aural")
-    )
+    fit = _FITS.get(known, "supra_aural")
+    attenuation_db = INSERT_ATTENUATION_DB if fit == "insert" else 40.0
+    return Earphone(known, RETSPL_DB[known][couplers[0]], attenuation_db, couplers[0], fit)
 
 
 def _bare(name: str) -> str:
     return "".join(filter(str.isalnum, name)).casefold()
+
+
+class Reading(Struct, frozen=True):
+    """A meter's, of a tone in the coupler. 0 dBFS is a full-scale sine. `row` is its line in a file, or 0."""
+
+    ear: Ear
+    freq_hz: float
+    level_dbfs: float
+    coupler_db_spl: float
+    row: int = 0
+
+    @property
+    def full_scale_db_spl(self) -> float:
+        return self.coupler_db_spl - self.level_dbfs

@@ -1,8 +1,7 @@
 """The one gate before the card: pressure in, 24-bit samples out.
 
-It trusts no description. It measures the sound itself, and refuses what is not finite, passes the
-ceiling or a limit of comfort, or would clip. It never turns a sound down, since the wrong level would then be
-booked.
+It trusts no description. It measures the sound itself, and refuses what is not finite, passes the ceiling or
+a limit of comfort, or would clip. It never turns a sound down, since the wrong level would then be booked.
 """
 
 from functools import lru_cache
@@ -72,20 +71,14 @@ class Gate:
             if signal_pa.any() or masker_pa.any():
                 spectrum = fft.rfft(signal_pa + masker_pa, size) * self._response(ear, size)
                 drive[:, CHANNEL[ear]] = fft.irfft(spectrum, size)[:length]
-        if sound.by_bone is None:
+        if (by_bone := sound.by_bone) is None:
             return drive
-        return np.column_stack(
-            [drive, np.pad(sound.by_bone * self._vibrator_gain(sound.by_bone), DELAY_FRAMES)]
-        )
-
-    def _vibrator_gain(self, wave: Floats) -> float:
         if not self._calibration.vibrator_db_hl:
             raise Barred("the vibrator is not calibrated")
-        return (
-            1 / (np.sqrt(2) * to_pa(self._calibration.by_bone_db_hl(round(_pitch_hz(wave)))))
-            if wave.any()
-            else 0.0
-        )
+        if by_bone.any():
+            full_scale_db_hl = self._calibration.by_bone_db_hl(round(_pitch_hz(by_bone)))
+            by_bone = by_bone / (np.sqrt(2) * to_pa(full_scale_db_hl))
+        return np.column_stack([drive, np.pad(by_bone, DELAY_FRAMES)])
 
 
 class GateStream:
@@ -128,16 +121,14 @@ def reference_tone(
 def check_levels(sound: Sound, ceiling: Ceiling, comfort: Comfort = ()) -> None:
     for ear in EARS:
         tone_pa, noise_pa = sound.signal_pa[:, CHANNEL[ear]], sound.masker_pa[:, CHANNEL[ear]]
-        if not all(
-            np.isfinite(wave).all() for wave in (tone_pa, noise_pa, sound.by_bone) if wave is not None
-        ):
+        waves = (tone_pa, noise_pa, sound.by_bone)
+        if not all(np.isfinite(wave).all() for wave in waves if wave is not None):
             raise Barred(f"the sound for the {ear} ear is not finite")
         levels = _noise_levels(noise_pa, ceiling, comfort, ear) if noise_pa.any() else []
         if tone_pa.any():
             freq_hz = _pitch_hz(tone_pa)
-            levels += _tone_levels(
-                tone_pa / 10 ** (map_db_spl(freq_hz) / 20), freq_hz, ceiling.tone_db_hl, comfort, ear
-            )
+            in_hl = tone_pa / 10 ** (map_db_spl(freq_hz) / 20)
+            levels += _tone_levels(in_hl, freq_hz, ceiling.tone_db_hl, comfort, ear)
         if sound.by_bone is not None and sound.by_bone.any():
             if (freq_hz := _pitch_hz(sound.by_bone)) not in LOUDEST_BY_BONE_DB_HL:
                 raise Barred(f"the vibrator does not play {freq_hz:g} Hz")
@@ -155,9 +146,8 @@ _Levels = list[tuple[str, float, float]]
 def _noise_levels(noise_pa: Floats, ceiling: Ceiling, comfort: Comfort, ear: Ear) -> _Levels:
     level_db_spl, most_db_spl = to_db_spl(loudest_rms(noise_pa)), ceiling.noise_db_spl
     if comfort:
-        power = (
-            np.abs(fft.rfft(noise_pa.astype(np.float32), size := fft.next_fast_len(len(noise_pa), True))) ** 2
-        )
+        size = fft.next_fast_len(len(noise_pa), real=True)
+        power = np.abs(fft.rfft(noise_pa.astype(np.float32), size)) ** 2
         weight = load_per_power(comfort, ear)[np.arange(len(power)) * RATE_HZ // size]
         most_db_spl = min(most_db_spl, _ONE_DRAW_DB - float(to_db(np.average(weight, weights=power))))
     return [

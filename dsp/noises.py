@@ -1,7 +1,6 @@
 """The spectra and overall levels of the noises, at the eardrum."""
 
 from collections.abc import Iterable
-from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +10,7 @@ from dsp.scales import Floats, erb_hz, to_db, to_power
 from dsp.stimuli import RATE_HZ, Band, Noise, Ten
 
 _WHOLE_TEN = Ten(0.0)
+_TEN_SPECTRUM = to_power(ten_density_db(np.arange(RATE_HZ // 2 + 1)))
 
 
 def band_bins(noise: Noise) -> slice:
@@ -18,14 +18,9 @@ def band_bins(noise: Noise) -> slice:
     return slice(max(1, round(noise.low_hz)), round(noise.high_hz) + 1)
 
 
-@cache
-def _ten_spectrum() -> Floats:
-    return to_power(ten_density_db(np.arange(RATE_HZ // 2 + 1)))
-
-
 def ten_power_per_hz(ten: Ten = _WHOLE_TEN) -> Floats:
     """This TEN(HL) at 0 dB HL per ERB_N, at each of its `band_bins`, as power re 20 µPa."""
-    return _ten_spectrum()[band_bins(ten)]
+    return _TEN_SPECTRUM[band_bins(ten)]
 
 
 def ten_overall_db(ten: Ten = _WHOLE_TEN) -> float:

@@ -37,7 +37,7 @@ class Renderer:
                 by_bone = wave * to_pa(tone.level_db_hl)
             else:
                 signal_pa[:, CHANNEL[ear]] = wave * tone_pa(tone)
-        masker_pa = self._maskers(ear, interval.noises, interval.other_ear, envelope(length), rng)
+        masker_pa = self._maskers(ear, interval, envelope(length), rng)
         return Sound(signal_pa, masker_pa, (slice(0, length),), by_bone)
 
     def trial(self, trial: Intervals, rng: np.random.Generator) -> Sound:
@@ -56,7 +56,7 @@ class Renderer:
         length = frames(swell.duration_s)
         gain_db = np.interp(np.arange(length), [0, length - frames(_SWELL_HOLD_S)], [-swell.rise_db, 0])
         shape = envelope(length) * 10 ** (gain_db / 20)
-        return Sound(silence(length), self._maskers(swell.ear, swell.noises, swell.other_ear, shape, rng))
+        return Sound(silence(length), self._maskers(swell.ear, swell, shape, rng))
 
     def steady_noise(
         self, ear: Ear, noises: tuple[Noise, ...], length: int, rng: np.random.Generator
@@ -77,16 +77,9 @@ class Renderer:
                 break
         return wave
 
-    def _maskers(
-        self,
-        ear: Ear,
-        own: tuple[Noise, ...],
-        other: tuple[Noise, ...],
-        shape: Floats,
-        rng: np.random.Generator,
-    ) -> Floats:
+    def _maskers(self, ear: Ear, sounds: Interval | Swell, shape: Floats, rng: np.random.Generator) -> Floats:
         masker_pa = silence(len(shape))
-        for side, noises in ((ear, own), (OTHER[ear], other)):
+        for side, noises in ((ear, sounds.noises), (OTHER[ear], sounds.other_ear)):
             if noises:
                 masker_pa[:, CHANNEL[side]] = self.steady_noise(side, noises, len(shape), rng) * shape
         return masker_pa

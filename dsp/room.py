@@ -6,7 +6,7 @@ This module imports no numpy, so that a client can show a room quickly.
 import math
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
-from operator import sub
+from operator import add, sub
 from statistics import median_low
 
 from dsp.earphones import Fit
@@ -40,9 +40,7 @@ _SUDDEN_DB = 10.0  # chosen: about twice as loud
 
 
 def dba(room: Room) -> float:
-    return 10 * math.log10(
-        sum(10 ** ((band + weight) / 10) for band, weight in zip(room, _A_WEIGHTS_DB, strict=True))
-    )
+    return 10 * math.log10(sum(10 ** (level_db / 10) for level_db in map(add, room, _A_WEIGHTS_DB)))
 
 
 def ward(level_dba: float) -> Room:
@@ -52,15 +50,10 @@ def ward(level_dba: float) -> Room:
 
 def from_bands(levels_db_spl: Mapping[int, float]) -> Room | None:
     """None for a microphone that is silent. A band that is not given is as loud as the nearest that is."""
-    if (
-        not levels_db_spl
-        or not set(levels_db_spl) & set(OCTAVES_HZ)
-        or not all(db < 150 for db in levels_db_spl.values())
-    ):
-        raise ValueError(
-            f"a room has levels under 150 dB SPL in the octaves at {', '.join(map(str, OCTAVES_HZ))} Hz"
-        )
     given_hz = [hz for hz in OCTAVES_HZ if hz in levels_db_spl]
+    if not given_hz or not all(db < 150 for db in levels_db_spl.values()):
+        octaves = ", ".join(map(str, OCTAVES_HZ))
+        raise ValueError(f"a room has levels under 150 dB SPL in the octaves at {octaves} Hz")
     nearest_hz = (min(given_hz, key=lambda given: abs(math.log(given / hz))) for hz in OCTAVES_HZ)
     room = tuple(round(max(float(levels_db_spl[hz]), -20.0), 1) for hz in nearest_hz)
     return room if dba(room) >= _SILENT_DBA else None
@@ -68,12 +61,9 @@ def from_bands(levels_db_spl: Mapping[int, float]) -> Room | None:
 
 def masked_db_hl(room: Room, fit: Fit) -> tuple[float, ...]:
     """At each of `OCTAVES_HZ`, the threshold that this room would give an ear with perfect hearing."""
-    own = [
-        band - _THIRD_DB - limit - (attenuation - least)
-        for band, limit, attenuation, least in zip(
-            room, _LIMITS_DB_SPL, ATTENUATION_DB[fit], ATTENUATION_DB["supra_aural"], strict=True
-        )
-    ]
+    more_db = map(sub, ATTENUATION_DB[fit], ATTENUATION_DB["supra_aural"])
+    bands = zip(room, _LIMITS_DB_SPL, more_db, strict=True)
+    own = [band_db - _THIRD_DB - limit_db - kept_out_db for band_db, limit_db, kept_out_db in bands]
     return own[0], *(max(level, below - _UPWARD_DB) for below, level in pairwise(own))
 
 

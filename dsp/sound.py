@@ -41,9 +41,8 @@ def at_rate(wave: Floats, rate_hz: int) -> Floats:
     step = RATE_HZ // math.gcd(RATE_HZ, rate_hz)
     length = step * math.ceil(len(wave) / step)
     new_length = length * rate_hz // RATE_HZ
-    return np.asarray(
-        np.fft.irfft(np.fft.rfft(wave, length, axis=0), new_length, axis=0) * new_length / length
-    )
+    spectrum = np.fft.rfft(wave, length, axis=0)
+    return np.asarray(np.fft.irfft(spectrum, new_length, axis=0) * new_length / length)
 
 
 def peak(wave: Floats) -> float:

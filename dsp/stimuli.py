@@ -20,6 +20,7 @@ PULSE_S = 0.15
 PULSE_GAP_S = 0.1
 INTERVAL_GAP_S = 0.3
 ANSWER_GAP_S = 0.5
+PERIOD_S, TONE_S = 0.4, 0.2  # of a Fast PTC
 TEN_LOW_HZ = 354.0
 TEN_HIGH_HZ = 6500.0
 
@@ -152,3 +153,17 @@ class Swell(Struct, frozen=True):
     other_ear: tuple[Noise, ...] = ()
     rise_db: float = 30.0
     duration_s: float = 3.0
+
+
+class Pulse(Struct, frozen=True):
+    """One period of a Fast PTC: a pulse of the tone in its middle, while every noise goes on."""
+
+    ear: Ear
+    tone: Tone
+    masker: Band
+    noises: tuple[Noise, ...] = ()
+    other_ear: tuple[Noise, ...] = ()
+
+    @property
+    def sounds(self) -> Interval:
+        return Interval(self.tone, (self.masker, *self.noises), self.other_ear)

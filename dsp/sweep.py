@@ -9,11 +9,10 @@ import numpy as np
 from dsp import synthesis
 from dsp.limits import NOISE_CREST_DB
 from dsp.noises import summed_db_spl
-from dsp.pulse import PERIOD_S, TONE_S, Pulse
 from dsp.render import Renderer, tone_pa
 from dsp.scales import Floats, to_pa
 from dsp.sound import Sound, peak, silence
-from dsp.stimuli import CHANNEL, OTHER, Ear, Noise
+from dsp.stimuli import CHANNEL, OTHER, PERIOD_S, TONE_S, Ear, Noise, Pulse
 from dsp.synthesis import frames
 
 EBB_DB = 0.7

@@ -18,8 +18,7 @@ __version__ = "0.5.0"
 
 if TYPE_CHECKING:
     from dsp.calibration import Calibration
-    from dsp.earphones import Earphone, find_earphone
-    from dsp.readings import Reading
+    from dsp.earphones import Earphone, Reading, find_earphone
     from dsp.stimuli import RATE_HZ
     from edgetone.charts import plot
     from edgetone.exam import Exam
@@ -40,7 +39,7 @@ __all__ = [
 _HOMES = {
     "RATE_HZ": "dsp.stimuli",
     "Calibration": "dsp.calibration",
-    "Reading": "dsp.readings",
+    "Reading": "dsp.earphones",
     "Exam": "edgetone.exam",
     "ExamError": "edgetone.sitting",
     "Policy": "edgetone.policy",

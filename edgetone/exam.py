@@ -10,8 +10,7 @@ from msgspec import Struct
 
 import edgetone
 from dsp.calibration import Calibration, simulated_calibration, simulated_card
-from dsp.earphones import Earphone
-from dsp.readings import Reading
+from dsp.earphones import Earphone, Reading
 from dsp.room import from_bands
 from dsp.stimuli import DEFAULT_CEILING_DB, EARS, Ceiling, Ear
 from edgetone import words

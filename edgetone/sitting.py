@@ -15,9 +15,8 @@ from msgspec.structs import asdict, replace
 from dsp.calibration import Calibration
 from dsp.comfort import under_known, under_stopped
 from dsp.limits import Limits
-from dsp.pulse import PERIOD_S
 from dsp.room import RoomNoise
-from dsp.stimuli import ANSWER_GAP_S, OTHER, Ceiling, Ear, Interval
+from dsp.stimuli import ANSWER_GAP_S, OTHER, PERIOD_S, Ceiling, Ear, Interval
 from edgetone.decision.findings import note
 from edgetone.policy import Policy
 from edgetone.priors import Priors

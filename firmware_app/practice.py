@@ -10,10 +10,9 @@ import numpy as np
 
 from dsp.ear import map_db_spl
 from dsp.noises import masker_band
-from dsp.pulse import Pulse
 from dsp.render import Renderer
 from dsp.sound import Sound
-from dsp.stimuli import Band, Ear, Interval, Intervals, Ten, Tone
+from dsp.stimuli import Band, Ear, Interval, Intervals, Pulse, Ten, Tone
 from dsp.sweep import SweepRenderer
 from edgetone.records.result import Task
 

@@ -11,7 +11,7 @@ import msgpack
 import msgspec
 from msgspec import Struct
 
-from dsp.readings import Reading
+from dsp.earphones import Reading
 from dsp.stimuli import Ceiling, Ear
 from edgetone.records.audiogram import Audiograms, Origin
 from edgetone.records.request import ExamRequest, Test

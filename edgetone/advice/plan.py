@@ -11,15 +11,7 @@ from dsp.stimuli import EARS, OTHER, Ear
 from edgetone.advice import flag_words, referral
 from edgetone.advice.cautions import caution
 from edgetone.advice.fitting import is_rough
-from edgetone.advice.history import (
-    Dated,
-    History,
-    audiograms,
-    day_of,
-    days_between,
-    is_before,
-    open_gap,
-)
+from edgetone.advice.history import Dated, History, audiograms, day_of, days_between, is_before, open_gap
 from edgetone.advice.onset import onset_flags
 from edgetone.records.audiogram import NORMAL_DB_HL
 from edgetone.records.conduction import Conduction
@@ -164,10 +156,7 @@ def _for_the_ear(history: History, ear: Ear, flags: list[Flag]) -> tuple[Fitting
     if result.outcome in DEAD_OUTCOMES:
         return settled, f"{opening}change the prescription as advised for this ear, and verify it."
     if result.outcome and result.outcome not in CLEAR_OUTCOMES:
-        return (
-            "provisional",
-            f"cut no gain on this result, which leaves a dead region open. {retest}".strip(),
-        )
+        return "provisional", f"cut no gain on this result, which leaves a dead region open. {retest}".strip()
     if all(point.bounds_db_hl[1] <= NORMAL_DB_HL for point in result.audiogram):
         return settled, "the thresholds are normal, and call for no aid."
     if all(point.bounds_db_hl[0] <= NORMAL_DB_HL for point in result.audiogram):

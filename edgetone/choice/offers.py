@@ -100,26 +100,21 @@ class Offers:
         """Each candidate at every step of level: of its noise or, in quiet, of its tone."""
         cells, reach, quiet = self._cells, self._menu.reach, sounds.noise_db == SILENT_DB
         step_db = np.where(quiet, -_LEVEL_STEPS_DB, _LEVEL_STEPS_DB)
-        self._sounds, self._freq_hz, self._tone_db_hl = (
-            sounds,
-            SIGNALS_HZ[signal],
-            sounds.tone_db + step_db * quiet,
-        )
+        self._sounds, self._freq_hz = sounds, SIGNALS_HZ[signal]
+        self._tone_db_hl = sounds.tone_db + step_db * quiet
         (mean_db, variance), covariance, gradient = cells.fits.predicted(self._menu.belief.model, sounds)
         by_level = np.where(quiet, 1, gradient[..., _EFFICIENCY] / cells.fits.spread[:, None, _EFFICIENCY])
         with_edges = covariance[..., EDGES] * cells.fits.spread[:, None, EDGES]
         steps = len(_LEVEL_STEPS_DB)
         margin = Margins(np.hstack(mean_db + by_level * step_db[:, None]), np.tile(variance, steps))
         yes, slope, _ = cells.yes(Sounds(*(np.tile(column, steps) for column in sounds)), margin)
-        worth, chance = self._worth(
-            yes, [slope * np.tile(with_edges[..., side], steps) for side in (START, END)]
-        )
+        edges_move = [slope * np.tile(with_edges[..., side], steps) for side in (START, END)]
+        worth, chance = self._worth(yes, edges_move)
+
         limits, ear, tone_db_hl = reach.trials.limits, reach.trials.ear, self._tone_db_hl
         spare_db = self._loudest_noise_db(sounds) - sounds.noise_db - step_db
-        tone_spare_db = limits.comfortable_db_spl(ear, self._freq_hz, self._freq_hz) - map_db_spl(
-            self._freq_hz
-        )
-        load = to_power(-spare_db) + to_power(tone_db_hl - tone_spare_db)
+        most_db_hl = limits.comfortable_db_spl(ear, self._freq_hz, self._freq_hz) - map_db_spl(self._freq_hz)
+        load = to_power(-spare_db) + to_power(tone_db_hl - most_db_hl)
         appeal = np.where(self._freq_hz == last_hz, _SAME_SIGNAL_BONUS, 1) * (spare_db > 1)
         appeal *= (reach.softest_db_hl[signal] <= tone_db_hl) & (tone_db_hl <= reach.loudest_db_hl[signal])
         self.worth, self.chance = np.append(self.worth, worth), np.append(self.chance, chance)

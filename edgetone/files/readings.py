@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from statistics import fmean
 
-from dsp.readings import Reading
+from dsp.earphones import Reading
 from dsp.room import OCTAVES_HZ
 from edgetone.files import cells
 from edgetone.files.labels import label

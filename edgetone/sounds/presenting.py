@@ -10,11 +10,10 @@ from dsp.calibration import Calibration
 from dsp.dose import daily_fraction
 from dsp.gate import Barred, Gate, check_levels
 from dsp.limits import Limits
-from dsp.pulse import Pulse
 from dsp.render import Renderer
 from dsp.scales import Floats
 from dsp.sound import Sound, at_rate, peak, silence
-from dsp.stimuli import ANSWER_GAP_S, EARS, RATE_HZ, Ear, Interval, Tone
+from dsp.stimuli import ANSWER_GAP_S, EARS, RATE_HZ, Ear, Interval, Pulse, Tone
 from dsp.sweep import SweepRenderer
 from dsp.synthesis import frames
 from edgetone.records.result import Task

@@ -9,8 +9,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from dsp.pulse import PERIOD_S, Pulse
-from dsp.stimuli import Band, Ear, Noise, Tone
+from dsp.stimuli import PERIOD_S, Band, Ear, Noise, Pulse, Tone
 
 RATE_DB_PER_S = 2.0  # Sek et al. (2005)
 

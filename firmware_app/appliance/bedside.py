@@ -10,10 +10,9 @@ from collections import deque
 from collections.abc import Callable, Generator
 
 from dsp.gate import GateStream
-from dsp.pulse import PERIOD_S
 from dsp.room import Room
 from dsp.sound import Sound
-from dsp.stimuli import ANSWER_GAP_S, RATE_HZ, Ear, Interval
+from dsp.stimuli import ANSWER_GAP_S, PERIOD_S, RATE_HZ, Ear, Interval
 from dsp.sweep import SweepRenderer
 from edgetone.records.result import AnsweredBy
 from edgetone.sounds.steps import (

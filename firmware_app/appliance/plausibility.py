@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from statistics import median
 
 from dsp.calibration import Calibration
-from dsp.readings import Reading
+from dsp.earphones import Reading
 from dsp.stimuli import EARS
 from firmware_app.errors import Declined
 

@@ -9,9 +9,8 @@ from datetime import UTC, datetime, timedelta
 from msgspec.structs import replace
 
 from dsp.calibration import DEFAULT_FLOOR_DBFS, Calibration, simulated_calibration, simulated_readings
-from dsp.earphones import find_earphone
+from dsp.earphones import REQUIRED_FREQS_HZ, find_earphone
 from dsp.limits import Limits
-from dsp.readings import REQUIRED_FREQS_HZ
 from dsp.stimuli import EARS, Ceiling
 from firmware_app.appliance import clock
 from firmware_app.appliance.plausibility import check_readings, surprises

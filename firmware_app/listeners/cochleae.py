@@ -16,6 +16,8 @@ from dsp.stimuli import Ten
 from firmware_app.listeners.heard import BAND_HZ, Heard, described
 from model_tables.excitation import Rule, broadening, filter_gains, middle_ear_db, normal_slope, roex
 
+_MIDDLE_EAR = to_power(middle_ear_db(BAND_HZ))
+
 
 class Cochlea(ABC):
     """Arrays are by living place. `efficiency_db` is the ratio of signal to noise that is just heard."""
@@ -26,11 +28,6 @@ class Cochlea(ABC):
     @abstractmethod
     def excitation(self, heard: Heard) -> tuple[Floats, Floats]:
         """The power of the tone and of the noise."""
-
-
-@cache
-def _middle_ear() -> Floats:
-    return to_power(middle_ear_db(BAND_HZ))
 
 
 @cache
@@ -63,7 +60,7 @@ class RoexCochlea(Cochlea):
         self.efficiency_db = np.zeros(len(place_hz))
 
     def excitation(self, heard: Heard) -> tuple[Floats, Floats]:
-        heard = heard.filtered(_middle_ear())
+        heard = heard.filtered(_MIDDLE_EAR)
         bands = heard.noisy_bands
         power = heard.noise_power[bands]
         per_erb_db = to_db(np.append(heard.tone_power, _around_each_band()[bands, bands] @ power))
@@ -155,7 +152,7 @@ class CompressiveBank(Cochlea):
         """The power gain by place and frequency."""
 
     def excitation(self, heard: Heard) -> tuple[Floats, Floats]:
-        heard = heard.filtered(_middle_ear())
+        heard = heard.filtered(_MIDDLE_EAR)
         bands = heard.noisy_bands
         power = np.concatenate([[0.0, heard.tone_power], heard.noise_power[bands]])
         at_tone = self.fixed(np.array([[heard.tone_hz]]))

@@ -21,6 +21,7 @@ _EDGES_CAM = np.arange(1.5, 36.01, _BAND_CAM)
 _EDGES_HZ = to_hz(_EDGES_CAM)
 BAND_HZ = to_hz(_EDGES_CAM[:-1] + _BAND_CAM / 2)
 BAND_CAM = to_cam(BAND_HZ)
+_TEN_DENSITY = to_power(ten_density_db(BAND_HZ))
 
 _FRAMES_A_BLOCK = 1200  # 25 ms, so that each pulse has several blocks between its ramps
 
@@ -79,12 +80,7 @@ def _spectrum(noise: Noise) -> Floats:
     width_hz = edges_hz[1:] - edges_hz[:-1]
     if isinstance(noise, Band):
         return np.asarray(width_hz * to_power(noise.level_db_spl) / (bins.stop - bins.start))
-    return np.asarray(width_hz * _ten_density() * to_power(noise.level_db_hl))
-
-
-@cache
-def _ten_density() -> Floats:
-    return to_power(ten_density_db(BAND_HZ))
+    return np.asarray(width_hz * _TEN_DENSITY * to_power(noise.level_db_hl))
 
 
 def analyse(signal_pa: Floats, masker_pa: Floats, rate_hz: int = RATE_HZ) -> Heard:

@@ -4,9 +4,8 @@ from collections import deque
 
 import numpy as np
 
-from dsp.pulse import PERIOD_S, Pulse
 from dsp.sound import Sound
-from dsp.stimuli import RATE_HZ
+from dsp.stimuli import PERIOD_S, RATE_HZ, Pulse
 from firmware_app.listeners import DirectListener, Listener
 
 # A guess at an attentive hand: no source gives these.

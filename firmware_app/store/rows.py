@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from dsp.readings import Reading
+from dsp.earphones import Reading
 from edgetone.records.request import ExamRequest
 from edgetone.sounds.steps import Entry
 

@@ -1,7 +1,7 @@
 import pytest
 from msgspec.structs import replace
 
-from dsp.readings import Reading
+from dsp.earphones import Reading
 from firmware_app.appliance.plausibility import check_readings
 from firmware_app.errors import Declined
 from tests.rig.bench import READINGS

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.interpolate import pchip_interpolate
 
-from dsp.readings import Reading
+from dsp.earphones import Reading
 
 RATE = 48_000
 FREQS = (250, 500, 750, 1000, 1500, 2000, 3000, 4000, 6000, 8000)

@@ -2,10 +2,9 @@ import numpy as np
 import pytest
 
 from dsp.calibration import Calibration, simulated_calibration
-from dsp.earphones import find_earphone
+from dsp.earphones import Reading, find_earphone
 from dsp.gate import Barred, Gate, GateStream, reference_tone
 from dsp.noises import masker_band
-from dsp.readings import Reading
 from dsp.render import Renderer
 from dsp.sound import Sound
 from dsp.stimuli import Ceiling, Interval, Tone

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from dsp.gate import DELAY_FRAMES, Gate, GateStream
-from dsp.pulse import PERIOD_S, Pulse
-from dsp.stimuli import Band, Ceiling, Tone
+from dsp.stimuli import PERIOD_S, Band, Ceiling, Pulse, Tone
 from dsp.sweep import SweepRenderer
 from tests.dsp import meter
 from tests.dsp.test_sound_at_the_card import CALIBRATION, RENDERER, seconds

@@ -9,9 +9,8 @@ import pytest
 from scipy.interpolate import pchip_interpolate
 
 from dsp.calibration import Calibration
-from dsp.earphones import RETSPL_DB, find_earphone
+from dsp.earphones import RETSPL_DB, Reading, find_earphone
 from dsp.gate import DELAY_FRAMES, Gate, GateStream
-from dsp.readings import Reading
 from dsp.render import Renderer
 from dsp.sound import Sound
 from dsp.stimuli import Ceiling

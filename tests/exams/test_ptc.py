@@ -5,9 +5,8 @@ import pytest
 
 from dsp.calibration import simulated_calibration
 from dsp.limits import Limits
-from dsp.pulse import PERIOD_S
 from dsp.scales import to_cam
-from dsp.stimuli import Ceiling, Tone
+from dsp.stimuli import PERIOD_S, Ceiling, Tone
 from edgetone import Policy, Priors
 from edgetone.records.findings import Signal
 from edgetone.sounds.steps import Tracked

@@ -1,6 +1,6 @@
 import pytest
 
-from dsp.readings import Reading
+from dsp.earphones import Reading
 from edgetone.files import FormatError
 from edgetone.files.readings import load_readings
 

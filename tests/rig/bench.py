@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dsp.readings import Reading
+from dsp.earphones import Reading
 from firmware_app import protocol
 from tests.rig.process import ROOT, Daemon, wait_for
 

@@ -1,7 +1,6 @@
 """The guided calibration: for each earphone, its linearity and lowest valid level, then each frequency."""
 
-from dsp.earphones import Earphone
-from dsp.readings import Reading
+from dsp.earphones import Earphone, Reading
 from dsp.stimuli import EARS, OTHER, Ear
 from edgetone.records.audiogram import STANDARD_FREQS_HZ
 from firmware_app.protocol import Calibrate, Calibrations

@@ -12,11 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dsp.calibration import simulated_calibration
-from dsp.pulse import PERIOD_S
 from dsp.render import Renderer
 from dsp.scales import Floats
 from dsp.sound import loudest_rms, peak
-from dsp.stimuli import CHANNEL, EARS, RATE_HZ, Ear, Tone
+from dsp.stimuli import CHANNEL, EARS, PERIOD_S, RATE_HZ, Ear, Tone
 from edgetone.records.result import Task
 from firmware_app import practice
 from firmware_app.held_key import HeldKey

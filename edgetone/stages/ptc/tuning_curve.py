@@ -11,9 +11,8 @@ from typing import Literal
 import numpy as np
 from scipy.ndimage import binary_dilation, binary_propagation, median_filter
 
-from dsp.pulse import PERIOD_S
 from dsp.scales import Floats
-from dsp.stimuli import Band
+from dsp.stimuli import PERIOD_S, Band
 from edgetone.decision.findings import note
 from edgetone.records.findings import EarFinding
 from edgetone.sounds.tracking import Tracker
