@@ -50,6 +50,11 @@ class Ceiling(Struct, frozen=True, forbid_unknown_fields=True):
     def exceeds(self, other: "Ceiling") -> bool:
         return self.tone_db_hl > other.tone_db_hl or self.noise_db_spl > other.noise_db_spl
 
+    def changed(self, tone_db_hl: float | None, noise_db_spl: float | None) -> "Ceiling":
+        """None leaves a level as it is."""
+        tone_db_hl = self.tone_db_hl if tone_db_hl is None else tone_db_hl
+        return Ceiling(tone_db_hl, self.noise_db_spl if noise_db_spl is None else noise_db_spl)
+
     def lowered_to(self, other: "Ceiling") -> "Ceiling":
         return Ceiling(min(self.tone_db_hl, other.tone_db_hl), min(self.noise_db_spl, other.noise_db_spl))
 

@@ -224,8 +224,7 @@ class Exam(Sitting):
     ) -> None:
         """Whether the listener heard the beeps in the trial that `next_trial` gave, and how long they took.
 
-        `room_db_spl` has octave-band levels outside the earphones during the judged sound, by frequency in
-        Hz.
+        `room_db_spl` has octave-band levels outside the earphones during the judged sound, by Hz.
         """
         if not isinstance(heard, bool | np.bool_):
             raise ExamError(f"an answer is True or False, not {heard!r}")
@@ -240,11 +239,8 @@ class Exam(Sitting):
             self.take_in([Previewed(trial.preview)])
         self._trial = None
         if isinstance(trial, QuestionTrial):
-            self.record(
-                Answered(
-                    trial.question, bool(heard), float(response_s), room=room, spoilt=self.room.spoils(room)
-                )
-            )
+            spoilt = self.room.spoils(room)
+            self.record(Answered(trial.question, bool(heard), float(response_s), room=room, spoilt=spoilt))
         elif isinstance(trial, PulseTrial):
             trial.tracker.tell(bool(heard))
             if trial.tracker.ending:
@@ -269,10 +265,7 @@ class Exam(Sitting):
         """For a listener who finds it too loud. A trial that is waiting for its answer is withdrawn."""
         now = self.limits.ceiling
         try:
-            lowered = Ceiling(
-                now.tone_db_hl if tone_ceiling is None else tone_ceiling,
-                now.noise_db_spl if noise_ceiling is None else noise_ceiling,
-            )
+            lowered = now.changed(tone_ceiling, noise_ceiling)
         except ValueError as error:
             raise ExamError(str(error)) from None
         if lowered.exceeds(now):

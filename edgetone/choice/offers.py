@@ -158,18 +158,14 @@ class Offers:
         width_cam = np.diff(cells.edges.mean_cam[cell])
         furthest_cam = np.where(width_cam > 0, np.minimum(0.6 * width_cam, _FURTHEST_CAM), _FURTHEST_CAM)
         outside_cam = np.maximum(np.maximum(nearest_cam - depth_cam, depth_cam - furthest_cam), 0)
-        signal = np.argmin(
-            outside_cam + 0.2 * rng.random(outside_cam.shape) + 99 * ~self._menu.usable, axis=1
-        )
+        menu, reach = self._menu, self._menu.reach
+        signal = np.argmin(outside_cam + 0.2 * rng.random(outside_cam.shape) + 99 * ~menu.usable, axis=1)
         freq_hz, threshold_db_hl = SIGNALS_HZ[signal], self._menu.threshold_db_hl[signal]
         most_db = np.where(rng.random(_CANDIDATES) < _STRONG_SHARE, _STRONG_SENSATION_DB, _SENSATION_DB[1])
         least_db = np.where(most_db > _SENSATION_DB[1], _SENSATION_DB[1], _SENSATION_DB[0])
         sensation_db = rng.uniform(least_db, most_db)
-        tone_db_hl = np.clip(
-            np.round(threshold_db_hl + sensation_db),
-            self._menu.reach.softest_db_hl[signal],
-            self._menu.reach.loudest_db_hl[signal],
-        )
+        tone_db_hl = np.round(threshold_db_hl + sensation_db)
+        tone_db_hl = np.clip(tone_db_hl, reach.softest_db_hl[signal], reach.loudest_db_hl[signal])
 
         low_hz, high_hz = narrow_hz(edge_cam + inward * rng.uniform(*_MASKER_CAM, _CANDIDATES))
         # A band of TEN ends near the edge, and mostly reaches from there into the dead stretch.
@@ -188,9 +184,8 @@ class Offers:
         at_threshold_db_hl = np.round(threshold_db_hl + rng.normal(-1, 3, _CANDIDATES))
         # Where no noise may be loud enough to hide the tone, the tone comes down towards its threshold.
         short_db = np.maximum(masked.noise_db - self._loudest_noise_db(masked) + 3, 0)
-        softer_db_hl = np.maximum(
-            tone_db_hl - short_db, np.minimum(threshold_db_hl + _SOFTEST_DB, tone_db_hl)
-        )
+        softest_db_hl = np.minimum(threshold_db_hl + _SOFTEST_DB, tone_db_hl)
+        softer_db_hl = np.maximum(tone_db_hl - short_db, softest_db_hl)
         noise_db = masked.noise_db - short_db + rng.uniform(-2, 2, _CANDIDATES)
         return signal, Sounds.of(*sounds._replace(
             tone_db=np.where(quiet, at_threshold_db_hl, np.round(softer_db_hl)),
@@ -209,20 +204,17 @@ class Offers:
         return np.asarray(np.maximum(share * furthest_cam, nearest_cam))
 
     def _loudest_noise_db(self, sounds: Sounds) -> Floats:
-        trials = self._menu.reach.trials
-        comfortable_db_spl = trials.limits.comfortable_db_spl(
-            trials.ear, to_hz(sounds.low_cam), to_hz(sounds.high_cam)
-        )
-        most_db_spl = np.minimum(trials.limits.ceiling.noise_db_spl, comfortable_db_spl)
+        limits, ear = self._menu.reach.trials.limits, self._menu.reach.trials.ear
+        comfortable_db_spl = limits.comfortable_db_spl(ear, to_hz(sounds.low_cam), to_hz(sounds.high_cam))
+        most_db_spl = np.minimum(limits.ceiling.noise_db_spl, comfortable_db_spl)
         return np.asarray(most_db_spl - (_overall_db_spl(sounds) - sounds.noise_db))
 
 
 def _overall_db_spl(sounds: Sounds) -> Floats:
     """Each noise's overall level: exactly for a narrow one, and nearly for a TEN."""
     low_hz, high_hz = to_hz(sounds.low_cam), to_hz(sounds.high_cam)
-    ten_db = map_db_spl(to_hz((sounds.low_cam + sounds.high_cam) / 2)) + to_db(
-        sounds.high_cam - sounds.low_cam
-    )
+    middle_cam, width_cam = (sounds.low_cam + sounds.high_cam) / 2, sounds.high_cam - sounds.low_cam
+    ten_db = map_db_spl(to_hz(middle_cam)) + to_db(width_cam)
     return np.asarray(sounds.noise_db + np.where(sounds.narrow, -band_gain_db(low_hz, high_hz), ten_db))
 
 

@@ -12,6 +12,7 @@ from itertools import groupby
 from typing import Literal
 
 import numpy as np
+from msgspec.structs import replace
 
 from dsp.scales import Floats, to_hz
 from edgetone.decision.findings import note, painted, runs_of, verdict
@@ -195,11 +196,7 @@ def _beside(edge: Estimate, stretch: Stretch) -> Stretch:
     """What the answers leave open beside an edge's interval is open because the edge may lie there."""
     touches = stretch.low_hz <= edge.high_hz and edge.low_hz <= stretch.high_hz
     close = stretch.low_hz > edge.low_hz / 1.15 and stretch.high_hz < edge.high_hz * 1.15
-    return (
-        Stretch(stretch.low_hz, stretch.high_hz, "unknown", "edge")
-        if stretch.why == "answers" and touches and close
-        else stretch
-    )
+    return replace(stretch, why="edge") if stretch.why == "answers" and touches and close else stretch
 
 
 def _spans_hz(places: np.ndarray) -> list[tuple[float, float]]:

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from dsp.scales import Floats
-from edgetone.inference.attention import Attention
+from edgetone.inference.attention import Attention, Spells
 from edgetone.inference.chart import Charted, Readings
 from edgetone.inference.ep import Margins, Tilted
 from edgetone.inference.fit import Fits
@@ -143,15 +143,10 @@ class ChartFit:
     def _fit(self) -> Iterator[bool]:
         """A batch at a time. It goes on with the hypotheses that could still matter, until they rest."""
         index, fits = np.arange(len(self.prior.kind)), self.fits
+        sounds, tilted = self.readings.sounds, self.readings.tilted
         for done in range(_MOST_PASSES):
             for batch in np.array_split(index, 1 + len(index) // _BATCH) if len(index) else ():
-                some = fits.at(batch)
-                fits.put(
-                    batch,
-                    some.refitted(
-                        self.model, self.readings.sounds, self.readings.tilted, done >= _SITES_MOVE_FROM
-                    ),
-                )
+                fits.put(batch, fits.at(batch).refitted(self.model, sounds, tilted, done >= _SITES_MOVE_FROM))
                 yield True
             if done + 1 >= _SITES_MOVE_FROM:
                 at_best = self.log_evidence + fits.distance / 2 - self.log_evidence.max()
@@ -198,14 +193,10 @@ class EarBelief:
     def after(self, sound: Sounds, attention: Attention) -> "EarBelief":
         """`attention` has been told the answer to this sound."""
         margin, covariance, _ = self.fits.predicted(self.model, sound)
-        spell = type(attention.spells)(*(part[-1:] for part in attention.spells))
-        tilted = Responses(self.tempers, sound, spell).tilted(
-            margin, self.every.kinds, np.array(attention.heard[-1:])
-        )
-        fits = self.fits.filtered(margin, covariance, tilted)
-        new = replace(
-            self, sounds=self.sounds.joined(sound), attention=attention, fits=fits, waited=self.waited + 1
-        )
+        responses = Responses(self.tempers, sound, Spells(*(part[-1:] for part in attention.spells)))
+        tilted = responses.tilted(margin, self.every.kinds, np.array(attention.heard[-1:]))
+        fits, sounds = self.fits.filtered(margin, covariance, tilted), self.sounds.joined(sound)
+        new = replace(self, sounds=sounds, attention=attention, fits=fits, waited=self.waited + 1)
         new._refit(new._most_due(_REFITS_AN_ANSWER))
         return new
 
@@ -243,11 +234,9 @@ class EarBelief:
 
         def tilt(cavity: Margins) -> Tilted:
             charted, answered = zip(*(np.hsplit(part, [len(self.readings)]) for part in cavity), strict=True)
-            parts = (
-                self.readings.tilted(Margins(*charted)),
-                responses.tilted(Margins(*answered), kinds, heard),
-            )
-            return Tilted(*map(np.hstack, zip(*parts, strict=True)))
+            of_chart = self.readings.tilted(Margins(*charted))
+            of_answers = responses.tilted(Margins(*answered), kinds, heard)
+            return Tilted(*map(np.hstack, zip(of_chart, of_answers, strict=True)))
 
         some = self.fits.at(index).refitted(self.model, self.readings.sounds.joined(self.sounds), tilt)
         self.fits.put(index, some)
@@ -256,10 +245,9 @@ class EarBelief:
 
 def _edges(fits: Fits, weight: Floats) -> EdgePosterior:
     values = fits.ears.values
-    trait = {name: values[:, TRAITS.index(name)] for name in ("towards_models", "lower_slope", "upper_slope")}
-    flatness = (
-        _PEOPLE_FLATTER * (1 - trait["towards_models"]) - (trait["lower_slope"] + trait["upper_slope"]) / 2
-    )
+    trait = dict(zip(TRAITS, values.T, strict=False))
+    sharper = (trait["lower_slope"] + trait["upper_slope"]) / 2
+    flatness = _PEOPLE_FLATTER * (1 - trait["towards_models"]) - sharper
     error_cam = MODEL_ERROR_CAM * np.exp(_BY_FLATNESS * np.clip(flatness, 0, _MOST_FLATNESS))
     variance = np.diagonal(fits.covariance, 0, 1, 2)[:, EDGES] * fits.spread[:, EDGES] ** 2
     return EdgePosterior(weight, values[:, EDGES], np.sqrt(np.maximum(variance, 0) + error_cam[:, None] ** 2))

@@ -38,15 +38,7 @@ class BeliefCache:
     def snapshot_of(self, belief: EarBelief, charted: Charted, listener: Acquaintance) -> bytes:
         key = self._key(charted, listener, belief.sounds, belief.attention)
         file, answers = io.BytesIO(), len(belief.attention.heard)
-        np.savez(
-            file,
-            np.array(key),
-            np.array(answers),
-            belief.tempers,
-            belief.log_prior,
-            belief.waited,
-            *belief.fits,
-        )
+        np.savez(file, key, answers, belief.tempers, belief.log_prior, belief.waited, *belief.fits)
         return file.getvalue()
 
     def restored(
@@ -54,19 +46,14 @@ class BeliefCache:
     ) -> EarBelief | None:
         """The belief after some of these answers, if the snapshot is of that."""
         snapshot, self.snapshot = self.snapshot, b""
-        with (
-            suppress(BadZipFile, EOFError, KeyError, OSError, ValueError),
-            np.load(io.BytesIO(snapshot)) as arrays,
-        ):
+        damaged = BadZipFile, EOFError, KeyError, OSError, ValueError
+        with suppress(*damaged), np.load(io.BytesIO(snapshot)) as arrays:
             key, answers, tempers, log_prior, waited, *fits = arrays.values()
-            then = (
-                sounds.at(slice(answers)),
-                Attention(attention.proof_bits, attention.chances[:answers], attention.heard[:answers]),
-            )
-            if key == self._key(charted, listener, *then):
-                return EarBelief(
-                    EarModel(self._priors), Readings(charted), *then, Fits(*fits), tempers, log_prior, waited
-                )
+            sounds = sounds.at(slice(answers))
+            then = Attention(attention.proof_bits, attention.chances[:answers], attention.heard[:answers])
+            if key == self._key(charted, listener, sounds, then):
+                model, readings = EarModel(self._priors), Readings(charted)
+                return EarBelief(model, readings, sounds, then, Fits(*fits), tempers, log_prior, waited)
         return None
 
     def _key(self, charted: Charted, listener: Acquaintance, sounds: Sounds, attention: Attention) -> str:

@@ -87,10 +87,8 @@ class Fits(NamedTuple):
     def filtered(self, margin: Margins, covariance: Floats, tilted: Tilted) -> "Fits":
         """A copy with one more observation, by assumed-density filtering."""
         site = Sites.matching(margin, tilted)
-        shrunk = (
-            covariance
-            * np.sqrt(site.precision / (1 + site.precision * margin.variance)).astype(np.float32)[..., None]
-        )
+        gain = np.sqrt(site.precision / (1 + site.precision * margin.variance))
+        shrunk = covariance * gain.astype(np.float32)[..., None]
         return Fits(
             self.centre.copy(),
             self.spread.copy(),

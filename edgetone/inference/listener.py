@@ -86,11 +86,8 @@ class Responses:
         lures = in_noise & np.array(
             [~in_noise, in_noise, narrow, ~narrow, low, ~low, sounds.noise_db > _LOUD_NOISE_DB_HL]
         )
-        most = 1 - _LAPSES[..., None]
-        least = (
-            _FALSE_ALARMS[..., None]
-            + (most - _FALSE_ALARMS[..., None]) * np.asarray(_TABLE.rate)[..., None] * lures[_LURE]
-        )
+        least, most = _FALSE_ALARMS[..., None], 1 - _LAPSES[..., None]
+        least = least + (most - least) * np.asarray(_TABLE.rate)[..., None] * lures[_LURE]
         least = least + (most - least) * sounds.crosses  # the other ear may hear the tone
         reach = most - least
         if spells:

@@ -16,8 +16,15 @@ from scipy.special import expit
 from dsp.ear import map_db_spl
 from dsp.scales import Floats, to_cam, to_hz
 from dsp.stimuli import TEN_HIGH_HZ, TEN_LOW_HZ
-from edgetone.model.filter import NORMAL_THRESHOLD_DB, PER_CAM, SIDES, USUAL_SENSATION_DB, Filter, Traits
-from edgetone.model.skirt import Skirt
+from edgetone.model.filter import (
+    NORMAL_THRESHOLD_DB,
+    PER_CAM,
+    SIDES,
+    USUAL_SENSATION_DB,
+    Filter,
+    Skirt,
+    Traits,
+)
 from edgetone.model.sounds import Sounds
 from edgetone.model.unknowns import COSINES, CURVE_CAM, CURVES, SIZE, TRAITS, Ears
 from edgetone.priors import Priors, SkirtPrior
@@ -112,16 +119,12 @@ class _Excitation:
 
         self._tone_db = sounds.tone_db + sounds.charted * trait["worse_than_chart_db"]
         self._tone_db = self._tone_db - (1 - sounds.by_bone) * self._gap_db(sounds.tone_cam)
-        way_in_db = curves["ripple_db"].take(_node(sounds.tone_cam) + first)
-        self.tone = self._filter.log_gain(sounds.tone_cam, self._tone_db) + _NEPERS * (
-            self._tone_db + way_in_db
-        )
+        arriving_db = self._tone_db + curves["ripple_db"].take(_node(sounds.tone_cam) + first)
+        self.tone = self._filter.log_gain(sounds.tone_cam, self._tone_db) + _NEPERS * arriving_db
 
         self.nearest_cam = np.minimum(np.maximum(place_cam, sounds.low_cam), sounds.high_cam)
         inset_cam = sounds.narrow * (sounds.high_cam - sounds.low_cam) / 2
-        self.noise_cam = np.minimum(
-            np.maximum(place_cam, sounds.low_cam + inset_cam), sounds.high_cam - inset_cam
-        )
+        self.noise_cam = np.clip(place_cam, sounds.low_cam + inset_cam, sounds.high_cam - inset_cam)
         self._noise_db = sounds.noise_db - self._gap_db(self.noise_cam)
         self._beating = sounds.narrow * np.exp(-0.5 * (sounds.low_cam + inset_cam - sounds.tone_cam) ** 2)
         self.noise = self.floor - 30
@@ -141,16 +144,12 @@ class _Excitation:
         """Of the margin by each trait. The first axis has the ears as they are, and then the `_STEPS`."""
         trait, sounds, filter_ = self._trait, self._sounds, self._filter
         steps = _STEP_SIZES[:, None, None] * _NEPERS
-        tone, noise, floor = (
-            dict(
-                zip(
-                    _STEPS,
-                    np.clip(part[1:] - part[0], -_LARGEST_CHANGE, _LARGEST_CHANGE) / steps,
-                    strict=True,
-                )
-            )
-            for part in (self.tone, self.noise, self.floor)
-        )
+
+        def by_step(part: Floats) -> Traits:
+            changes = np.clip(part[1:] - part[0], -_LARGEST_CHANGE, _LARGEST_CHANGE)
+            return dict(zip(_STEPS, changes / steps, strict=True))
+
+        tone, noise, floor = map(by_step, (self.tone, self.noise, self.floor))
         in_noise = expit((self.noise[0] - self.floor[0]) * np.exp(trait["summing"]))  # its share of masking
         by = {name: tone[name] - in_noise * noise[name] - (1 - in_noise) * floor[name] for name in _STEPS}
 
@@ -201,11 +200,8 @@ def _tilt(cam: Floats) -> Floats:
 
 def _traits(values: Floats) -> Traits:
     """`loss_db` is an addition to the loss at every place, and `edges` one to both edges."""
-    nothing = np.zeros(1, np.float32)
-    return {name: values[:, at, None] for at, name in enumerate(TRAITS)} | {
-        "loss_db": nothing,
-        "edges": nothing,
-    }
+    additions: Traits = dict.fromkeys(("loss_db", "edges"), np.zeros(1, np.float32))
+    return {name: values[:, at, None] for at, name in enumerate(TRAITS)} | additions
 
 
 def _curves(values: Floats) -> Traits:

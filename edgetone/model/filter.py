@@ -1,11 +1,11 @@
 """The auditory filter at a place: two skirts, which loss and level flatten, and a cutoff beyond each."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from dsp.scales import Floats
-from edgetone.model.skirt import NORMAL_SLOPE, Skirt
 from edgetone.priors import SkirtPrior
 from model_tables.excitation import level_factor, threshold_excitation_db
 
@@ -16,6 +16,10 @@ PER_CAM = math.log(10) / 21.366
 NORMAL_THRESHOLD_DB = float(threshold_excitation_db(1000))
 
 Traits = dict[str, Floats]
+
+NORMAL_SLOPE = 4.0  # a normal ear's, in ERB_N from the filter's centre
+_TEN_DB_DOWN = 3.89  # the value of pg at that point
+_WIDEST_PG = 5.0  # a band's further part adds 2% at most
 
 # The logarithms of the slope, top and tail in the models of simultaneous masking, at a loss of 40 dB.
 _MODELS = {"lower": (-0.85, 0.0, 0.0), "upper": (-0.6, 0.2, 0.1)}
@@ -32,6 +36,43 @@ _ERBS = 1 / (24.673 * 0.004368)
 def loss_term(loss_db: Floats | float) -> Floats:
     """What a skirt's `per_10_db` multiplies. Past 55 dB the outer hair cells have little more to lose."""
     return np.asarray((np.clip(loss_db, 0, 55) - 40) / 10)
+
+
+NORMAL_SLOPE = 4.0
+
+_TEN_DB_DOWN = 3.89  # the value of pg there
+_WIDEST_PG = 5.0  # a band's further part adds 2% at most
+
+
+class Skirt(NamedTuple):
+    """One side: the rounded exponential (1 + pg) exp(-pg) of Patterson, Nimmo-Smith, Weber & Milroy (1982).
+
+    `top` and `tail` are powers on pg above and below the point 10 dB down. Both are 1 in a roex, but measured
+    filters are rounder or more pointed at the top, and shallower or steeper in the tail. A model that cannot
+    bend to them settles on a wrong edge, and every further answer makes it surer.
+    """
+
+    slope: Floats
+    top: Floats | float
+    tail: Floats | float
+
+    def log_gain(self, distance: Floats) -> Floats:
+        pg = self._pg(distance)
+        return np.asarray(np.log(1 + pg) - pg)
+
+    def area(self, near: Floats, far: Floats) -> Floats:
+        """The integral of the gain between two distances, with pg taken as linear between them."""
+        far = np.minimum(far, near + _WIDEST_PG / self.slope)
+        inner = np.minimum(self._pg(near), 60)
+        span = np.maximum(self._pg(far) - inner, 0.01)
+        return np.asarray(
+            (far - near) * np.exp(-inner) * (2 + inner - (2 + inner + span) * np.exp(-span)) / span
+        )
+
+    def _pg(self, distance: Floats) -> Floats:
+        log_pg = np.log(distance * self.slope * (1 / _TEN_DB_DOWN) + 1e-9)
+        power = np.minimum(log_pg, 0) * self.top + np.maximum(log_pg, 0) * self.tail
+        return np.asarray(_TEN_DB_DOWN * np.exp(np.minimum(power, 4)))
 
 
 class Filter:

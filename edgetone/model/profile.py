@@ -51,17 +51,9 @@ class Profile:
         )
         if curve is None:
             return given
-        freq_hz = np.array(curve.freq_hz)
+        freq_hz, level_db_hl, sd_db = map(np.array, (curve.freq_hz, curve.level_db_hl, curve.sd_db))
         near_response = given._line(freq_hz, responded.astype(float)) >= 0.5
-        return cls(
-            freq_hz,
-            np.array(curve.level_db_hl),
-            np.array(curve.sd_db),
-            near_response,
-            "measured",
-            points,
-            shadowed_hz,
-        )
+        return cls(freq_hz, level_db_hl, sd_db, near_response, "measured", points, shadowed_hz)
 
     def at(self, freq_hz: ArrayLike) -> Floats:
         return self._line(freq_hz, self.level_db_hl)

@@ -96,13 +96,8 @@ def _groups(priors: Priors, in_full: bool) -> Iterator[tuple[str, float, LossPri
     """Hypotheses that differ only in their edges, with their chance together."""
     either = (priors.like_either,)
     filter_kinds = (priors.like_people, priors.like_models) if in_full else either
-    losses = (
-        priors.normal_loss,
-        priors.impaired_loss,
-        priors.odd_loss,
-        priors.rising_loss,
-        priors.severe_living_loss,
-    )
+    usual_losses = priors.normal_loss, priors.impaired_loss
+    losses = *usual_losses, priors.odd_loss, priors.rising_loss, priors.severe_living_loss
     for (loss, share), filters in product(zip(losses, priors.loss_shares, strict=True), filter_kinds):
         yield "", priors.alive * share, loss, filters, [Cell(NOWHERE_CAM, NOWHERE_CAM, 0.01)]
     beside, severe = priors.loss_beside_a_region, priors.dead_above * priors.severe_share
@@ -118,21 +113,9 @@ def _groups(priors: Priors, in_full: bool) -> Iterator[tuple[str, float, LossPri
 
 def _row(priors: Priors, way_in: dict[str, Normal], loss: LossPrior, filters: FilterKind) -> Floats:
     """Each unknown's mean and standard deviation. A skirt's are departures from its `Filter`'s."""
-    named = (
-        "efficiency_db",
-        "narrow_noise_db",
-        "beats_db",
-        "summing",
-        "gap_tilt",
-        "lower_by_level",
-        "upper_by_level",
-    )
-    traits: dict[str, Normal] = {name: getattr(priors, name) for name in named}
-    traits |= way_in
-    traits |= {
-        "towards_models": filters.towards_models,
-        "worst_loss_db": Normal(loss.worst_db, _WORST_LOSS_SD_DB),
-    }
+    traits = {name: getattr(priors, name) for name in TRAITS if hasattr(priors, name)} | way_in
+    traits["towards_models"] = filters.towards_models
+    traits["worst_loss_db"] = Normal(loss.worst_db, _WORST_LOSS_SD_DB)
     variances = {
         "loss_db": _variances("loss_db", _BROAD_CAM) * loss.broad_sd_db**2
         + _variances("loss_db", _LOCAL_CAM) * loss.local_sd_db**2,

@@ -14,8 +14,8 @@ from edgetone.inference.chart import Charted
 from edgetone.inference.ep import Margins, Posterior, Sites, Tilted
 from edgetone.inference.listener import CONFUSED, SPREAD_IN_NOISE_DB, STEADY, Responses
 from edgetone.model.ear import EarModel
+from edgetone.model.filter import Skirt
 from edgetone.model.regions import MAP_CAM, MAP_HZ, NOWHERE_CAM
-from edgetone.model.skirt import Skirt
 from edgetone.model.sounds import Sounds
 from edgetone.model.unknowns import CURVES, SIZE, TRAITS, Ears, hypotheses
 from edgetone.records.conduction import Conduction

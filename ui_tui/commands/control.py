@@ -2,7 +2,6 @@
 
 import click
 
-from dsp.stimuli import Ceiling
 from firmware_app import protocol
 from firmware_app.protocol import Finish, Park, Pause, Resume, SetCeiling, Skip, Status, Stop
 from ui_tui import words
@@ -124,7 +123,7 @@ def ceiling(daemon: Client, tone: float | None, noise: float | None, confirmed: 
         now = next(connection.watch())
     if now.record is None or not now.open:
         raise Failure("no exam is under way: give --tone-ceiling or --noise-ceiling to edgetone run")
-    wanted = changed_ceiling(now.record.ceiling, tone, noise)
+    wanted = now.record.ceiling.changed(tone, noise)
     changed = wanted != now.record.ceiling
     costs = daemon.ask(protocol.GetCeilingCost(wanted), protocol.CeilingCost).costs if changed else ()
     if dry_run:
@@ -138,10 +137,3 @@ def ceiling(daemon: Client, tone: float | None, noise: float | None, confirmed: 
     if changed:
         ask_confirming(daemon, SetCeiling(wanted, confirmed), Status)
     say(f"Exam {now.exam}: {words.ceiling(wanted)}.")
-
-
-def changed_ceiling(usual: Ceiling, tone_db_hl: float | None, noise_db_spl: float | None) -> Ceiling:
-    return Ceiling(
-        usual.tone_db_hl if tone_db_hl is None else tone_db_hl,
-        usual.noise_db_spl if noise_db_spl is None else noise_db_spl,
-    )

@@ -13,7 +13,6 @@ from edgetone.records.result import ExamRecord
 from firmware_app.protocol import Start, Status
 from ui_tui import words
 from ui_tui.client import Client, DaemonError
-from ui_tui.commands.control import changed_ceiling
 from ui_tui.commands.dialogue import (
     ask_confirming,
     ask_text,
@@ -126,7 +125,7 @@ def run(
             request = after_moves(planned, [daemon.get_exam(record.exam) for record in records])
             # Asked anew for each repeat: the ceiling may have been lowered during the last.
             usual = daemon.get_patient(request.patient).ceiling or Ceiling()
-            ceiling = changed_ceiling(usual, tone_ceiling, noise_ceiling)
+            ceiling = usual.changed(tone_ceiling, noise_ceiling)
             if records:
                 ceiling = ceiling.lowered_to(records[-1].ceiling)
             if request is not planned:

@@ -7,8 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from dsp.scales import Floats
-from edgetone.model.filter import loss_term
-from edgetone.model.skirt import NORMAL_SLOPE, Skirt
+from edgetone.model.filter import NORMAL_SLOPE, Skirt, loss_term
 from edgetone.priors import PEOPLE_LOWER, PEOPLE_UPPER
 from edgetone_lab.people.fitting import attenuation_db
 from edgetone_lab.people.reading import TuningCurve

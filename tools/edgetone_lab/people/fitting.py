@@ -12,9 +12,8 @@ from scipy.special import logsumexp, softmax
 
 from dsp.scales import Floats, erb_hz
 from edgetone.files import FormatError
-from edgetone.model.filter import loss_term
+from edgetone.model.filter import NORMAL_SLOPE, Skirt, loss_term
 from edgetone.model.listener import psychometric
-from edgetone.model.skirt import NORMAL_SLOPE, Skirt
 from edgetone.priors import Normal, SkirtPrior
 from edgetone_lab.people.reading import ToneTrial, TuningCurve
 
