@@ -18,7 +18,7 @@ NORMAL_THRESHOLD_DB = float(threshold_excitation_db(1000))
 Traits = dict[str, Floats]
 
 NORMAL_SLOPE = 4.0  # a normal ear's, in ERB_N from the filter's centre
-_TEN_DB_DOWN = 3.89  # the value of pg at that point
+_TEN_DB_DOWN = 3.89  # the value of pg where a skirt is 10 dB down
 _WIDEST_PG = 5.0  # a band's further part adds 2% at most
 
 # The logarithms of the slope, top and tail in the models of simultaneous masking, at a loss of 40 dB.
@@ -36,12 +36,6 @@ _ERBS = 1 / (24.673 * 0.004368)
 def loss_term(loss_db: Floats | float) -> Floats:
     """What a skirt's `per_10_db` multiplies. Past 55 dB the outer hair cells have little more to lose."""
     return np.asarray((np.clip(loss_db, 0, 55) - 40) / 10)
-
-
-NORMAL_SLOPE = 4.0
-
-_TEN_DB_DOWN = 3.89  # the value of pg there
-_WIDEST_PG = 5.0  # a band's further part adds 2% at most
 
 
 class Skirt(NamedTuple):

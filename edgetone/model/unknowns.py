@@ -23,6 +23,9 @@ TRAITS = (
     "worst_loss_db",
 )  # fmt: skip
 EDGES = slice(0, 2)
+_SAME_IN_EVERY_HYPOTHESIS = (
+    "efficiency_db", "narrow_noise_db", "beats_db", "summing", "gap_tilt", "lower_by_level", "upper_by_level",
+)  # fmt: skip
 
 CURVE_CAM = np.arange(4, 149) / 4
 """The places at which a curve along the cochlea is held."""
@@ -113,7 +116,7 @@ def _groups(priors: Priors, in_full: bool) -> Iterator[tuple[str, float, LossPri
 
 def _row(priors: Priors, way_in: dict[str, Normal], loss: LossPrior, filters: FilterKind) -> Floats:
     """Each unknown's mean and standard deviation. A skirt's are departures from its `Filter`'s."""
-    traits = {name: getattr(priors, name) for name in TRAITS if hasattr(priors, name)} | way_in
+    traits = {name: getattr(priors, name) for name in _SAME_IN_EVERY_HYPOTHESIS} | way_in
     traits["towards_models"] = filters.towards_models
     traits["worst_loss_db"] = Normal(loss.worst_db, _WORST_LOSS_SD_DB)
     variances = {
