@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dsp.scales import Floats, curve_through, erb_hz, to_db
+from dsp.stimuli import Tone
 
 # Minimum audible pressure, dB SPL at the eardrum: the table in the audiogram code of the paper's
 # authors (cambridge-mlg/BALaudiogram, after Glasberg & Moore 2006).
@@ -33,3 +34,7 @@ def ten_density_db(freq_hz: ArrayLike) -> Floats:
     freq_hz = np.asarray(freq_hz)
     k_db = np.interp(freq_hz, list(_K_DB), list(_K_DB.values()))
     return np.asarray(map_db_spl(freq_hz) - to_db(erb_hz(freq_hz)) - (k_db + 3))
+
+
+def tone_db_spl(tone: Tone) -> float:
+    return tone.level_db_hl + float(map_db_spl(tone.freq_hz))

@@ -11,7 +11,7 @@ import numpy as np
 
 from dsp.calibration import Calibration
 from dsp.comfort import load, load_per_power
-from dsp.ear import map_db_spl
+from dsp.ear import tone_db_spl
 from dsp.noises import band_bins, level_db_spl, summed_db_spl, ten_power_per_hz
 from dsp.scales import Floats, to_db, to_db_spl, to_pa, to_power
 from dsp.stimuli import LOUDEST_BY_BONE_DB_HL, OTHER, Band, Ceiling, Comfort, Ear, Interval, Noise, Tone
@@ -92,7 +92,7 @@ class Limits:
         total = 0.0
         for sound in sounds:
             if isinstance(sound, Tone):
-                rms_pa = to_pa(sound.level_db_hl + float(map_db_spl(sound.freq_hz)))
+                rms_pa = to_pa(tone_db_spl(sound))
                 total += rms_pa * float(gain[round(sound.freq_hz)]) * 2**0.5
             elif isinstance(sound, Band):
                 rms_gain = math.sqrt(np.mean(gain[band_bins(sound)] ** 2))

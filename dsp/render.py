@@ -4,20 +4,16 @@ import numpy as np
 
 from dsp import synthesis
 from dsp.calibration import Calibration
-from dsp.ear import map_db_spl
+from dsp.ear import tone_db_spl
 from dsp.limits import NOISE_CREST_DB, NOISE_MARGIN_DB
 from dsp.noises import band_bins, level_db_spl, summed_db_spl, ten_power_per_hz
 from dsp.scales import Floats, to_pa
 from dsp.sound import Sound, loudest_rms, peak, silence
-from dsp.stimuli import CHANNEL, OTHER, RAMP_S, Band, Ear, Interval, Intervals, Noise, Swell, Tone
+from dsp.stimuli import CHANNEL, OTHER, RAMP_S, Band, Ear, Interval, Intervals, Noise, Swell
 from dsp.synthesis import envelope, frames
 
 _DRAWS = 30
 _SWELL_HOLD_S = 0.5
-
-
-def tone_pa(tone: Tone) -> float:
-    return to_pa(tone.level_db_hl + float(map_db_spl(tone.freq_hz)))
 
 
 class Renderer:
@@ -36,7 +32,7 @@ class Renderer:
             if interval.by_bone:
                 by_bone = wave * to_pa(tone.level_db_hl)
             else:
-                signal_pa[:, CHANNEL[ear]] = wave * tone_pa(tone)
+                signal_pa[:, CHANNEL[ear]] = wave * to_pa(tone_db_spl(tone))
         masker_pa = self._maskers(ear, interval, envelope(length), rng)
         return Sound(signal_pa, masker_pa, (slice(0, length),), by_bone)
 

@@ -126,6 +126,14 @@ class Interval(Struct, frozen=True):
     def duration_s(self) -> float:
         return 3 * self.pulse_s + 4 * PULSE_GAP_S
 
+    @property
+    def band(self) -> Band | None:
+        return next((noise for noise in self.noises if isinstance(noise, Band)), None)
+
+    @property
+    def ten(self) -> Ten | None:
+        return next((noise for noise in self.noises if isinstance(noise, Ten)), None)
+
 
 class Intervals(Struct, frozen=True):
     """A trial's sounds: one or three intervals after `lead_s` of silence. The listener judges the last."""

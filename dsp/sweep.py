@@ -7,9 +7,10 @@ The fade is over before the tone starts, so the tone is judged in a masker of on
 import numpy as np
 
 from dsp import synthesis
+from dsp.ear import tone_db_spl
 from dsp.limits import NOISE_CREST_DB
 from dsp.noises import summed_db_spl
-from dsp.render import Renderer, tone_pa
+from dsp.render import Renderer
 from dsp.scales import Floats, to_pa
 from dsp.sound import Sound, peak, silence
 from dsp.stimuli import CHANNEL, OTHER, PERIOD_S, TONE_S, Ear, Noise, Pulse
@@ -35,7 +36,7 @@ class SweepRenderer:
 
     def render(self, pulse: Pulse) -> Sound:
         signal_pa, masker_pa, fading_pa = silence(_PERIOD), silence(_PERIOD), silence(_FADE)
-        wave = synthesis.pulse(pulse.tone.freq_hz, TONE_S) * tone_pa(pulse.tone)
+        wave = synthesis.pulse(pulse.tone.freq_hz, TONE_S) * to_pa(tone_db_spl(pulse.tone))
         start = (_PERIOD - len(wave)) // 2
         signal_pa[start : start + len(wave), CHANNEL[pulse.ear]] = wave
 

@@ -98,11 +98,9 @@ class Sitting:
         if not self.stage:
             return None
         step = self.stage.propose(np.random.default_rng([self.seed, self._turn]))
-        return (
-            replace(step, predicted_yes=_rounded(self.stage.chance_of_yes(step)))
-            if isinstance(step, Question)
-            else step
-        )
+        if isinstance(step, Question):
+            return replace(step, predicted_yes=_rounded(self.stage.chance_of_yes(step)))
+        return step
 
     def chance_of_yes(self, question: Question) -> float | None:
         """For a question that was chosen elsewhere, and whose answer will be taken in next."""
@@ -161,9 +159,7 @@ class Sitting:
         self._rechecks = [recheck for recheck in self._rechecks if not recheck.ending and self._open()]
         self.stage = None
         while not self.stage and (course := self._next_course()):
-            course.open(self._terms(course.given.ear))
-            stage = course.running
-            assert stage
+            stage = self._stage_of(course)
             if stage.lapse or stage.ending:
                 self._wind_up(course, stage)
             elif course is self._next_course():
@@ -220,10 +216,8 @@ class Sitting:
         """What the rest of the exam would lose under this ceiling, in sentences. It changes nothing."""
         costs: list[EarFinding] = []
         for ear, course in self._open().items():
-            before, after = (
-                self._trials(ear),
-                self._trials(ear, dataclasses.replace(self.limits, ceiling=ceiling)),
-            )
+            before = self._trials(ear)
+            after = dataclasses.replace(before, limits=dataclasses.replace(self.limits, ceiling=ceiling))
             known = course.now() if course.measuring else course.known
             costs += course.running.cost_of(after) if course.running else ()
             for kind in self._still_to_run(course):
@@ -307,18 +301,17 @@ class Sitting:
             courses.sort(key=lambda course: _mean_db_hl(course.past[0]))
         return min(courses, key=lambda course: not course.by_bone, default=None)
 
-    def _trials(self, ear: Ear, limits: Limits | None = None) -> Trials:
-        """An audiogram guides the masking only once it is finished and valid."""
-        own, other = (
-            self._courses[each].past[:2][-1]
-            if each in self._courses and self._courses[each].past
-            else self._given[each]
-            for each in (ear, OTHER[ear])
-        )
+    def _audiometry(self, ear: Ear) -> Known:
+        """Thresholds by air and by bone guide the masking only once they are finished and valid."""
+        past = self._courses[ear].past if ear in self._courses else []
+        return past[:2][-1] if past else self._given[ear]
+
+    def _trials(self, ear: Ear) -> Trials:
+        own, other = self._audiometry(ear), self._audiometry(OTHER[ear])
         doubted = self._doubted == other.ear and other.result.audiogram_source == "supplied"
         return Trials(
             ear,
-            limits or self.limits,
+            self.limits,
             None if doubted else other.profile,
             own.conduction,
             other.conduction,
@@ -329,6 +322,12 @@ class Sitting:
 
     def _terms(self, ear: Ear) -> Terms:
         return Terms(self._trials(ear), self._listener)
+
+    def _stage_of(self, course: Course) -> Stage:
+        """The one in hand, or else the next."""
+        course.open(self._terms(course.given.ear))
+        assert course.running
+        return course.running
 
     def _replan(self, ears: Iterable[Ear]) -> None:
         for ear in (ear for ear in ears if ear in self._courses):
@@ -384,9 +383,7 @@ class Sitting:
             return False
         while course.ahead and test not in course.ahead[0].tests:
             if course.entries or course.ahead[0].wanted(course.known):
-                course.open(self._terms(course.given.ear))
-                stage = course.running
-                assert stage
+                stage = self._stage_of(course)
                 stage.conclude()
                 self._log_end(course, stage.summed_up(stage.ending.verdict if stage.ending else None))
             else:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dsp.ear import map_db_spl
+from dsp.ear import tone_db_spl
 from dsp.noises import masker_band
 from dsp.render import Renderer
 from dsp.sound import Sound
@@ -71,7 +71,7 @@ def tracked_rightly(held: Sequence[bool]) -> tuple[bool, bool]:
 
 
 def _band(tone: Tone, down_db: float = 0.0) -> Band:
-    level_db_spl = tone.level_db_hl + float(map_db_spl(tone.freq_hz)) - BAND_UNDER_TONE_DB
+    level_db_spl = tone_db_spl(tone) - BAND_UNDER_TONE_DB
     return masker_band(BAND_AT * tone.freq_hz, level_db_spl - down_db)
 
 

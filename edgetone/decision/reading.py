@@ -110,9 +110,7 @@ class EarReading:
         chance = np.gradient(self.posterior.edge_below(side))
         shown = np.flatnonzero(chance > 1e-3 * chance.max())
         kept = slice(max(shown[0] - 10, 0), shown[-1] + 11)
-        return Curve(
-            tuple(MAP_HZ[kept].round(1).tolist()), tuple((chance / chance.sum())[kept].round(5).tolist())
-        )
+        return Curve.of(MAP_HZ[kept], (chance / chance.sum())[kept], 5)
 
     def map(self, alive: bool = True, dead: bool = True) -> tuple[Stretch, ...]:
         """Without `alive` or `dead`, such places are left unknown."""

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from dsp.ear import map_db_spl
 from dsp.scales import Floats, erb_hz, to_cam, to_db
-from dsp.stimuli import Band, Interval, Ten
+from dsp.stimuli import Interval, Ten
 
 SILENT_DB = -150.0
 
@@ -64,11 +64,9 @@ def band_gain_db(low_hz: ArrayLike, high_hz: ArrayLike) -> Floats:
 
 
 def _numbers(interval: Interval) -> list[float]:
-    tone = interval.tone
+    tone, band, ten = interval.tone, interval.band, interval.ten
     tone_hz = tone.freq_hz if tone else 1000.0
     tone_db = tone.level_db_hl if tone else SILENT_DB
-    band = next((noise for noise in interval.noises if isinstance(noise, Band)), None)
-    ten = next((noise for noise in interval.noises if isinstance(noise, Ten)), None)
     ten_db = ten.level_db_hl if ten else SILENT_DB
     noise = band or ten or Ten(SILENT_DB)
     cams = to_cam([tone_hz, noise.low_hz, noise.high_hz]).tolist()

@@ -129,9 +129,7 @@ def average(points: Audiogram, freqs_hz: tuple[int, ...] = (500, 1000, 2000, 400
 
 def level_at(points: Audiogram, freq_hz: float) -> float | None:
     """The threshold on a line between the tones that were heard, and None beyond them."""
-    return interpolated(
-        stated_levels(tuple(point for point in points if point.status != "no_response")), freq_hz, 0.0
-    )
+    return interpolated(heard_levels(points), freq_hz)
 
 
 def recovery_hz(points: Audiogram, above_hz: float) -> int | None:
@@ -139,7 +137,7 @@ def recovery_hz(points: Audiogram, above_hz: float) -> int | None:
 
     Inside a region that is dead from an edge up, there is none.
     """
-    worst_db_hl = interpolated(stated_levels(points), above_hz, 0.0) or LEVEL_RANGE_DB_HL[0]
+    worst_db_hl = interpolated(stated_levels(points), above_hz) or LEVEL_RANGE_DB_HL[0]
     for point in (point for point in points if point.freq_hz > above_hz):
         level_db_hl = point.stated_db_hl
         eased = level_db_hl < MODERATE_DB_HL and worst_db_hl >= SEVERE_DB_HL
@@ -153,7 +151,11 @@ def stated_levels(points: Audiogram) -> list[tuple[int, float]]:
     return [(point.freq_hz, point.level_db_hl) for point in points if point.level_db_hl is not None]
 
 
-def interpolated(known: list[tuple[int, float]], freq_hz: float, beyond_octaves: float) -> float | None:
+def heard_levels(points: Audiogram) -> list[tuple[int, float]]:
+    return stated_levels(tuple(point for point in points if point.status != "no_response"))
+
+
+def interpolated(known: list[tuple[int, float]], freq_hz: float, beyond_octaves: float = 0) -> float | None:
     """A straight line over log frequency, held level for `beyond_octaves` past the ends."""
     if not known or not known[0][0] / 2**beyond_octaves <= freq_hz <= known[-1][0] * 2**beyond_octaves:
         return None

@@ -5,7 +5,7 @@ import math
 from msgspec import Struct
 from msgspec.structs import replace
 
-from edgetone.records.audiogram import NORMAL_DB_HL, Audiogram, Point, interpolated, level_at, stated_levels
+from edgetone.records.audiogram import NORMAL_DB_HL, Audiogram, Point, heard_levels, interpolated, level_at
 
 GAP_DB = 15.0
 """The usual clinical criterion for an air-bone gap. At a single frequency it takes one 5 dB step more."""
@@ -87,27 +87,23 @@ class Conduction(Struct, frozen=True, omit_defaults=True):
 
     def _gaps_db(self) -> list[tuple[int, float]]:
         """No response by air gives the least that the gap can be; none by bone says nothing of it."""
-        heard = stated_levels(tuple(point for point in self.bone if point.status != "no_response"))
         return [
             (freq_hz, round(air_db_hl - bone_db_hl, 2))
-            for freq_hz, bone_db_hl in heard
+            for freq_hz, bone_db_hl in heard_levels(self.bone)
             if (air_db_hl := self._least_by_air_db_hl(freq_hz)) is not None
         ]
 
     def _least_by_air_db_hl(self, freq_hz: float) -> float | None:
-        return interpolated([(p.freq_hz, max(p.bounds_db_hl[0], -10)) for p in self.air], freq_hz, 0.0)
+        return interpolated([(p.freq_hz, max(p.bounds_db_hl[0], -10)) for p in self.air], freq_hz)
 
     def _less_false_gap(self, bone: Point) -> Point:
         """The vibrator's reference level makes high tones seem better heard than they are."""
-        air_db_hl, false_db = (
-            self._least_by_air_db_hl(bone.freq_hz),
-            interpolated(_FALSE_GAP_DB, bone.freq_hz, 0.0),
-        )
+        air_db_hl = self._least_by_air_db_hl(bone.freq_hz)
+        false_db = interpolated(_FALSE_GAP_DB, bone.freq_hz)
         if air_db_hl is None or not false_db or bone.status == "no_response":
             return bone
-        return replace(
-            bone, level_db_hl=bone.stated_db_hl + min(max(air_db_hl - bone.stated_db_hl, 0), false_db)
-        )
+        gap_db = max(air_db_hl - bone.stated_db_hl, 0)
+        return replace(bone, level_db_hl=bone.stated_db_hl + min(gap_db, false_db))
 
     def _is_impossible(self, bone: Point) -> bool:
         """Sound by air reaches the cochlea no better than by bone, and no middle ear stops it altogether."""
@@ -130,6 +126,6 @@ class Conduction(Struct, frozen=True, omit_defaults=True):
 
 def _unless_felt(bone: Point) -> Point:
     """A low tone that is strong enough to be felt shows only that the cochlea is no better than that."""
-    felt_db_hl = interpolated(_FELT_FROM_DB_HL, bone.freq_hz, 0.0)
+    felt_db_hl = interpolated(_FELT_FROM_DB_HL, bone.freq_hz)
     felt = bone.status == "threshold" and felt_db_hl is not None and bone.stated_db_hl >= felt_db_hl
     return replace(bone, status="no_response") if felt else bone

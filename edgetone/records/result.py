@@ -3,7 +3,7 @@
 Stored results are decoded with these types, so a field added later needs a default.
 """
 
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import msgspec
 from msgspec import Struct
@@ -15,6 +15,9 @@ from edgetone.priors import Priors
 from edgetone.records.audiogram import Audiogram, Origin, ThresholdCurve
 from edgetone.records.conduction import Conduction
 from edgetone.records.request import DEFAULT_TESTS, Intake, Method, Test, Uncomfortable
+
+if TYPE_CHECKING:
+    from dsp.scales import Floats
 
 Outcome = Literal[
     "dead_region", "apical_dead_region", "no_dead_region_found", "not_indicated", "untestable", "inconclusive"
@@ -74,6 +77,10 @@ class Region(Struct, frozen=True):
 class Curve(Struct, frozen=True):
     freq_hz: tuple[float, ...]
     values: tuple[float, ...]
+
+    @classmethod
+    def of(cls, freq_hz: "Floats", values: "Floats", digits: int) -> Self:
+        return cls(tuple(freq_hz.round(1).tolist()), tuple(values.astype(float).round(digits).tolist()))
 
 
 WhyUnknown = Literal["edge", "ceiling", "other_ear", "answers", "unreliable", "not_tested"]

@@ -69,6 +69,14 @@ class Answered(Struct, frozen=True, tag="answered"):
     room: Room | None = None
     spoilt: bool = False
 
+    @property
+    def judged(self) -> Interval:
+        return self.question.trial.judged
+
+    @property
+    def purpose(self) -> Purpose:
+        return self.question.purpose
+
 
 class Previewed(Struct, frozen=True, tag="previewed"):
     preview: Preview
@@ -162,29 +170,21 @@ def trial_rows(request: ExamRequest, entries: Iterable[Entry]) -> dict[Ear, tupl
         if isinstance(entry, Answered):
             number += 1
             rows[entry.question.trial.ear].append(_trial_row(number, entry))
-        elif isinstance(entry, AttentionLost | ChartFailed):
-            counted = [row.number for row in rows[entry.ear] if row.counted]
-            lost = counted[-entry.answers :] if isinstance(entry, AttentionLost) else counted
-            rows[entry.ear] = [
-                replace(row, counted=False) if row.number in lost else row for row in rows[entry.ear]
-            ]
-        elif isinstance(entry, StageRepeated):
-            dropped = TESTS[TESTS.index(restarts_from(entry.stage, request.method)) :]
-            rows[entry.ear] = [
-                replace(row, counted=False) if row.stage in dropped else row for row in rows[entry.ear]
-            ]
+        elif isinstance(entry, AttentionLost | ChartFailed | StageRepeated):
+            own = rows[entry.ear]
+            lost = [row.number for row in own if row.counted]
+            if isinstance(entry, AttentionLost):
+                lost = lost[-entry.answers :]
+            elif isinstance(entry, StageRepeated):
+                dropped = TESTS[TESTS.index(restarts_from(entry.stage, request.method)) :]
+                lost = [row.number for row in own if row.stage in dropped]
+            rows[entry.ear] = [replace(row, counted=False) if row.number in lost else row for row in own]
     return {ear: tuple(ear_rows) for ear, ear_rows in rows.items()}
 
 
-def noises_of(interval: Interval) -> tuple[Band | None, Ten | None]:
-    band = next((noise for noise in interval.noises if isinstance(noise, Band)), None)
-    return band, next((noise for noise in interval.noises if isinstance(noise, Ten)), None)
-
-
 def _trial_row(number: int, answered: Answered) -> TrialRow:
-    question = answered.question
-    interval = question.trial.judged
-    tone, (band, ten) = interval.tone, noises_of(interval)
+    question, interval = answered.question, answered.judged
+    tone, band, ten = interval.tone, interval.band, interval.ten
     return TrialRow(
         number,
         question.stage,

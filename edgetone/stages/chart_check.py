@@ -22,9 +22,8 @@ _FAILS_AT = -3
 _POOR_DB_HL, _OVER_THE_ROOM_DB = 45.0, 4.0
 _OCTAVES_HZ = (500, 1000, 2000, 4000)
 _NEAREST_CAM = 2.5
-_BEARABLE_DB_HL = (
-    80.0  # even to a normal ear, so no faint tone is louder until one of this level has been missed
-)
+_BEARABLE_DB_HL = 80.0
+"""Even to a normal ear. No faint tone is louder until one of this level has been missed."""
 
 
 class CheckTone(NamedTuple):
@@ -60,9 +59,7 @@ def probes(profile: Profile, reach: Reach) -> list[CheckTone]:
 def next_probe(planned: Sequence[CheckTone], answers: Sequence[Answered], reach: Reach) -> CheckTone | bool:
     """Each is played until the expected answer leads. True once all have passed, and False if one has
     failed."""
-    in_quiet = [
-        (a.question.trial.judged.tone, a.heard) for a in answers if not a.question.trial.judged.noises
-    ]
+    in_quiet = [(a.judged.tone, a.heard) for a in answers if not a.judged.noises]
     for tone, audible in planned:
         lead = 0
         for played, heard in in_quiet:

@@ -70,9 +70,9 @@ def on_controls(answers: Sequence[Answered], also_clear: Sequence[Answered]) -> 
     """For a stage with no model of the ear: the judge, told only the trials whose right answer is known."""
     attention = Attention.of(Acquaintance())
     for answered in answers:
-        if answered.question.purpose == "catch":
+        if answered.purpose == "catch":
             attention = attention.told(_USUAL_ERRORS, answered.heard)
-        elif answered.question.purpose == "check" or answered in also_clear:
+        elif answered.purpose == "check" or answered in also_clear:
             attention = attention.told(1 - _USUAL_ERRORS, answered.heard)
     return attention
 
@@ -136,13 +136,11 @@ class Recheck(ScriptedStage):
                 continue
             level_db_hl, sd_db = round(float(profile.at(freq_hz))), float(profile.sd_at(freq_hz))
             doubt_db = max(0, round(_SURE_SDS * sd_db - _CLEARLY_DB))
+            least = Tone(freq_hz, float(level_db_hl - doubt_db))
             if not profile.responded_at(freq_hz):
-                yield Tone(freq_hz, float(level_db_hl - doubt_db)), Tone(freq_hz, np.inf)
+                yield least, Tone(freq_hz, np.inf)
             elif doubt_db <= _CLEARLY_DB:
-                yield (
-                    Tone(freq_hz, float(level_db_hl - doubt_db)),
-                    Tone(freq_hz, float(level_db_hl + doubt_db)),
-                )
+                yield least, Tone(freq_hz, float(level_db_hl + doubt_db))
 
     def _beyond(self) -> list[Tone]:
         """The first two thresholds that are too high for a clear tone, as in a dead region."""

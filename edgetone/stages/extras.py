@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import astuple
 
-from dsp.ear import map_db_spl
+from dsp.ear import tone_db_spl
 from dsp.scales import to_cam, to_hz
-from dsp.stimuli import Band, Tone
+from dsp.stimuli import Tone
 from edgetone.choice.menu import Menu
 from edgetone.decision.findings import note
 from edgetone.decision.reading import EarReading
@@ -45,22 +45,18 @@ def ptc_signal(reading: EarReading, menu: Menu, profile: Profile) -> Signal | No
 
 def search(reading: EarReading, menu: Menu, answers: Sequence[Answered]) -> Search | None:
     """The tuning curve that the belief implies, for the signal that met the narrow noise most often."""
-    narrow = [a.question.trial.judged for a in answers if a.question.purpose == "scored"]
-    tones = [each.tone for each in narrow if each.tone and any(isinstance(n, Band) for n in each.noises)]
+    scored = [a.judged for a in answers if a.purpose == "scored"]
+    tones = [each.tone for each in scored if each.tone and each.band]
     if not (reading.regions and tones):
         return None
     freq_hz = Counter(tone.freq_hz for tone in tones).most_common(1)[0][0]
-    level_db_hl = float(np.median([tone.level_db_hl for tone in tones if tone.freq_hz == freq_hz]))
+    signal = Tone(freq_hz, float(np.median([tone.level_db_hl for tone in tones if tone.freq_hz == freq_hz])))
     edge = min(reading.edges, key=lambda edge: abs(to_cam(edge.estimate_hz) - to_cam(freq_hz)))
     side = START if any(region.start == edge for region in reading.regions) else END
     ends_cam = to_cam([freq_hz, edge.estimate_hz])
     centre_cam = np.arange(max(ends_cam.min() - 4, 5.5), min(ends_cam.max() + 3, 32.5), 0.25)
-    curve_db_spl = menu.tuning_curve_db_spl(Tone(freq_hz, level_db_hl), centre_cam)
+    curve = Curve.of(to_hz(centre_cam), menu.tuning_curve_db_spl(signal, centre_cam), 1)
+    signal_db_spl = round(tone_db_spl(signal), 1)
     return Search(
-        round(freq_hz),
-        level_db_hl,
-        round(level_db_hl + float(map_db_spl(freq_hz)), 1),
-        len(narrow),
-        reading.edge_curve(side),
-        Curve(tuple(to_hz(centre_cam).round(1).tolist()), tuple(curve_db_spl.round(1).tolist())),
+        round(freq_hz), signal.level_db_hl, signal_db_spl, len(scored), reading.edge_curve(side), curve
     )

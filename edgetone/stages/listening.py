@@ -33,8 +33,8 @@ class Tally(NamedTuple):
 
     @classmethod
     def of(cls, answers: Sequence[Answered]) -> "Tally":
-        catches = [a.heard for a in answers if a.question.purpose == "catch"]
-        clear = [a.heard for a in answers if a.question.purpose in ("check", "easy")]
+        catches = [a.heard for a in answers if a.purpose == "catch"]
+        clear = [a.heard for a in answers if a.purpose in ("check", "easy")]
         return cls(sum(catches), len(catches), len(clear) - sum(clear), len(clear))
 
     def verdict(self, code: str = "guessing") -> EarFinding:

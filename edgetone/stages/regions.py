@@ -64,7 +64,7 @@ class _View:
 
     def __init__(self, stage: "Regions", belief: EarBelief) -> None:
         self.belief, self.menu = belief, Menu(belief, stage.reach)
-        played = [(a.question.trial.judged, a.heard) for a in stage.scored]
+        played = [(a.judged, a.heard) for a in stage.scored]
         tones = [(each.tone, heard) for each, heard in played if each.tone and each.noises]
         tones = [(tone, heard) for tone, heard in tones if stage.trials.masking(tone).sufficient]
         heard_hz = [tone.freq_hz for tone, heard in tones if heard]
@@ -78,7 +78,7 @@ class _View:
             bool(heard_hz),
         )
         self.erratic = float((belief.listener * (SPREAD_IN_NOISE_DB > WIDEST_SPREAD_DB)).sum())
-        caught = any(a.heard and a.question.purpose == "catch" and _in_noise(a) for a in stage.scored)
+        caught = any(map(_yes_to_noise_alone, stage.scored))
         self.confused = caught and bool(belief.listener[CONFUSED].sum() > _LIKELY_CONFUSED)
         self.spread_db = float(np.exp((belief.listener * np.log(SPREAD_IN_NOISE_DB)).sum()))
 
@@ -109,7 +109,7 @@ class Regions(Stage):
 
     @classmethod
     def prepare(cls, known: Known) -> bool:
-        return next(known.beliefs.chart_fit(known.charted).fitting, False)
+        return next(known.chart_fit.fitting, False)
 
     @classmethod
     def usual_s(cls, known: Known) -> float:
@@ -199,9 +199,7 @@ class Regions(Stage):
     def report(self, verdict: EarFinding | None) -> Known:
         """Until the patient has shown that they listen, the map claims nothing."""
         if not self._indicated:
-            return self.known.adding(
-                chance_dead=_curve(self.known.beliefs.chart_fit(self.known.charted).edges().dead)
-            )
+            return self.known.adding(chance_dead=Curve.of(MAP_HZ, self.known.chart_fit.edges().dead, 5))
         view = self._finished if verdict else self._view
         reading, believed = view.reading, self._believed or (self.attention.proven and not verdict)
         firm = verdict is not None and verdict.outcome in DEAD_OUTCOMES
@@ -221,7 +219,7 @@ class Regions(Stage):
             search=extras.search(reading, view.menu, self.answers),
             signal=extras.ptc_signal(reading, view.menu, self._profile),
             spread_db=view.spread_db if len(self.scored) >= _FEWEST_TO_JUDGE else None,
-            chance_dead=_curve(reading.posterior.dead),
+            chance_dead=Curve.of(MAP_HZ, reading.posterior.dead, 5),
             proven=self.known.proven or self.attention.proven,
             listener=Acquaintance(
                 kinds, self.attention.proven, practised=bool(self.answers) and self.attention.proven
@@ -235,19 +233,17 @@ class Regions(Stage):
         return Sounds.played([judged], self.trials.masking(judged.tone).crosses if judged.tone else 0.0)
 
     def _tell(self, answered: Answered) -> None:
-        if answered.question.purpose != "practice":
+        if answered.purpose != "practice":
             self.attention = self.attention.told(self.chance_of_yes(answered.question), answered.heard)
-            self.scored, self._sounds = (
-                [*self.scored, answered],
-                self._sounds.joined(self._sound(answered.question)),
-            )
+            self.scored = [*self.scored, answered]
+            self._sounds = self._sounds.joined(self._sound(answered.question))
 
     def _belief(self) -> EarBelief:
         known, attention = self.known, self.attention
         belief = self._latest or known.beliefs.restored(
             known.charted, known.listener, self._sounds, attention
         )
-        belief = belief or known.beliefs.chart_fit(known.charted).belief(known.listener)
+        belief = belief or known.chart_fit.belief(known.listener)
         for told in range(len(belief.attention.heard), len(attention.heard)):
             then = belief.attention.told(attention.chances[told], attention.heard[told])
             belief = belief.after(self._sounds.at(slice(told, told + 1)), then)
@@ -272,8 +268,7 @@ class Regions(Stage):
         known, unremarkable = self.known, from_audiogram(self._profile)
         if not unremarkable or known.request.always_test or self.scored:
             return True
-        edges = known.beliefs.chart_fit(known.charted).edges()
-        return unremarkable.outcome == "not_indicated" and in_doubt(edges, known.policy)
+        return unremarkable.outcome == "not_indicated" and in_doubt(known.chart_fit.edges(), known.policy)
 
     @cached_property
     def _probes(self) -> list[chart_check.CheckTone]:
@@ -341,7 +336,7 @@ class Regions(Stage):
         recent = self.answers[-_NOES_BEFORE_AN_EASY_TRIAL:]
         if len(recent) == _NOES_BEFORE_AN_EASY_TRIAL and not any(answered.heard for answered in recent):
             return self._control(offers, audible=True)
-        uncaught = all(answered.question.trial.judged.tone for answered in self.answers[-_CATCH_EVERY:])
+        uncaught = all(answered.judged.tone for answered in self.answers[-_CATCH_EVERY:])
         if uncaught and (catch := offers.best(offers.is_catch * (offers.worth + 1e-9))):
             return self._offered(catch)
         if all(1 - _PLAIN < chance < _PLAIN for chance in self.attention.chances[-_CONTROL_EVERY:]):
@@ -397,7 +392,7 @@ class Regions(Stage):
         return "confused" if self._lured(self.answers) else ""
 
     def _lured(self, answers: Sequence[Answered]) -> bool:
-        lured = [a for a in answers if a.heard and a.question.purpose == "catch" and _in_noise(a)]
+        lured = list(filter(_yes_to_noise_alone, answers))
         return len(lured) in _SHOWN_AGAIN_AFTER and lured[-1] is answers[-1]
 
     def _practice(self) -> Question | None:
@@ -406,7 +401,7 @@ class Regions(Stage):
         The first time the patient has not been told what comes, so the noise alone is a true catch trial.
         """
         done = list(self.answers)
-        while done and done[-1].question.purpose == "practice":
+        while done and done[-1].purpose == "practice":
             done.pop()
         first = not (self.known.listener.practised or any(map(_in_noise, done)))
         if (shown := len(self.answers) - len(done)) >= 2 or not (first or self._lured(done)):
@@ -455,8 +450,8 @@ _WORKED_OUT = ("_latest", "_view", "_finished", "_next")
 
 
 def _in_noise(answered: Answered) -> bool:
-    return bool(answered.question.trial.judged.noises)
+    return bool(answered.judged.noises)
 
 
-def _curve(chance_dead: np.ndarray) -> Curve:
-    return Curve(tuple(MAP_HZ.round(1).tolist()), tuple(chance_dead.round(5).tolist()))
+def _yes_to_noise_alone(answered: Answered) -> bool:
+    return answered.heard and answered.purpose == "catch" and _in_noise(answered)

@@ -22,6 +22,7 @@ from dsp.ear import map_db_spl
 from dsp.noises import masker_band
 from dsp.stimuli import OTHER, Ear, Tone
 from edgetone.inference.attention import Attention
+from edgetone.inference.belief import ChartFit
 from edgetone.inference.cache import BeliefCache
 from edgetone.inference.chart import Charted
 from edgetone.model.profile import Profile
@@ -103,6 +104,10 @@ class Known(Findings, frozen=True, kw_only=True):
     @property
     def charted(self) -> Charted:
         return Charted(self.conduction, self.result.threshold_curve)
+
+    @property
+    def chart_fit(self) -> ChartFit:
+        return self.beliefs.chart_fit(self.charted)
 
     @property
     def refused(self) -> bool:

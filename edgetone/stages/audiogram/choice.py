@@ -85,9 +85,8 @@ def worth_a_tone(belief: CurveBelief, reach: ToneReach) -> bool:
 def measurable_db_hl(reach: ToneReach) -> tuple[Floats, Floats]:
     """Just how far beyond the instrument's reach a threshold lies, or under the room's noise, is not worth a
     trial."""
-    return np.maximum(
-        reach.low_db_hl, reach.room_db_hl - _BEYOND_REACH_DB / 2
-    ) - _BEYOND_REACH_DB / 2, reach.high_db_hl + _BEYOND_REACH_DB
+    lowest_db_hl = np.maximum(reach.low_db_hl, reach.room_db_hl - _BEYOND_REACH_DB / 2)
+    return lowest_db_hl - _BEYOND_REACH_DB / 2, reach.high_db_hl + _BEYOND_REACH_DB
 
 
 def _slope_weights(curves_db_hl: Floats) -> Floats:

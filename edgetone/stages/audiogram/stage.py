@@ -149,11 +149,10 @@ class Audiometry(ScriptedStage):
         columns = FREQS_HZ, self.belief.quantile_db_hl(0.5), self.belief.sd_db()
         curve = ThresholdCurve(*(tuple(np.round(column, 1).tolist()) for column in columns))
         shadowed_hz = self._shadowed_hz(points)
-        known = known.adding(thresholds=Thresholds(points, curve, shadowed_hz), proven=self.attention.proven)
+        proven = self.attention.proven
+        listener = Acquaintance(tuple(self.belief.kinds.tolist()), proven, known.listener.practised)
         known = known.adding(
-            listener=Acquaintance(
-                tuple(self.belief.kinds.tolist()), self.attention.proven, known.listener.practised
-            )
+            thresholds=Thresholds(points, curve, shadowed_hz), proven=proven, listener=listener
         )
         if not finished:
             sd_db = self.belief.sd_db(*measurable_db_hl(self.reach))
@@ -195,9 +194,8 @@ class Audiometry(ScriptedStage):
 
     @property
     def _catch_trials_owed(self) -> int:
-        return (
-            _FEWEST_CATCH_TRIALS // 2 if self.known.listener.proven else _FEWEST_CATCH_TRIALS
-        ) - self.tally.catch_trials
+        fewest = _FEWEST_CATCH_TRIALS // 2 if self.known.listener.proven else _FEWEST_CATCH_TRIALS
+        return fewest - self.tally.catch_trials
 
     def uncertain_hz(self) -> list[int]:
         """The standard frequencies at which the threshold could well be off by more than 10 dB."""
@@ -236,7 +234,7 @@ class Audiometry(ScriptedStage):
         return self.belief.chance_of_false_alarm()
 
     def learn(self, answered: Answered) -> None:
-        interval, heard = answered.question.trial.judged, answered.heard
+        interval, heard = answered.judged, answered.heard
         tone = interval.tone
         self.tally = Tally.of(self.answers)
         if tone is None:
@@ -335,7 +333,7 @@ class Audiometry(ScriptedStage):
         curve_db_hl = self.belief.quantile_db_hl(0.5)
 
         def ratio(answers: Sequence[Answered], or_guessed: bool) -> float:
-            tones = [answered.question.trial.judged.tone for answered in answers]
+            tones = [answered.judged.tone for answered in answers]
             above_db = [t.level_db_hl - curve_db_hl[node_at(t.freq_hz)] if t else -np.inf for t in tones]
             return slip_ratio(np.array(above_db), np.array([each.heard for each in answers]), or_guessed)
 

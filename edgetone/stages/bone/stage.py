@@ -76,11 +76,8 @@ class BoneConduction(ScriptedStage):
         return "" if self.answers or self.trials.other_conduction.bone else "bone"
 
     def script(self) -> Script[EarFinding | None]:
-        self.belief, answers = (
-            BoneBelief(self.trials, kinds_in_a_new_stage(self.known.listener)),
-            self.answers,
-        )
-        for answered in answers:
+        self.belief = BoneBelief(self.trials, kinds_in_a_new_stage(self.known.listener))
+        for answered in self.answers:
             self.learn(answered)
         vars(self).pop("_choices", None)
         while (self._next_tone() or not self._believed) and len(self.answers) < _MOST_QUESTIONS:
@@ -109,7 +106,7 @@ class BoneConduction(ScriptedStage):
         if not self._believed:
             return self.known.adding([note("bone_unproven", **Tally.of(self.answers)._asdict())])
         points = [self._point(at) for at in range(len(FREQS_HZ)) if self._tones_at(at)]
-        heard = sum(a.heard for a in self.answers if a.question.trial.judged.tone) > _STRAY_YESES
+        heard = sum(a.heard for a in self.answers if a.judged.tone) > _STRAY_YESES
         if not heard and all(point.status == "no_response" for point in self.trials.other_conduction.bone):
             return self.known.adding([note("bone_unheard")])
         shared_hz = [point.freq_hz for point, shared in points if shared]
@@ -239,6 +236,5 @@ def _played(question: Question) -> tuple[int, Tones] | None:
         return None
     at_0_db_spl = masker(tone.freq_hz, 0.0).level_db_spl
     masker_db_hl = summed_db_spl(interval.other_ear) - at_0_db_spl if interval.other_ear else UNMASKED
-    return int(np.abs(FREQS_HZ - tone.freq_hz).argmin()), Tones(
-        np.array([tone.level_db_hl]), np.array([masker_db_hl])
-    )
+    at = int(np.abs(FREQS_HZ - tone.freq_hz).argmin())
+    return at, Tones(np.array([tone.level_db_hl]), np.array([masker_db_hl]))

@@ -9,13 +9,13 @@ from typing import Literal
 import numpy as np
 from msgspec.structs import replace
 
-from dsp.ear import map_db_spl
+from dsp.ear import tone_db_spl
 from dsp.stimuli import OTHER, Band, Noise, Tone
 from dsp.sweep import EBB_DB
 from edgetone import words
 from edgetone.decision.findings import note
 from edgetone.records.findings import EarFinding, Signal
-from edgetone.records.result import Curve, Ptc, PtcSweep
+from edgetone.records.result import Ptc, PtcSweep
 from edgetone.sounds.steps import Tracked
 from edgetone.sounds.tracking import Sweep, Tracker, sweep_band
 from edgetone.sounds.trials import SENSATION_LEVEL_DB, Trials
@@ -82,7 +82,6 @@ class FastPtc(ScriptedStage):
         self._possible = bool(signal and trials.allows(signal.tone))
         if signal:
             self._signal = tone = signal.tone
-            self._signal_db_spl = tone.level_db_hl + float(map_db_spl(tone.freq_hz))
             self._floor_hz = _LOWEST_BAND_EDGE_HZ - sweep_band(tone.freq_hz, 0.0, 0.0).low_hz
             lowest_hz = min(tone.freq_hz / 2, (signal.lowest_hz or np.inf) / _BEYOND_TIP)
             highest_hz = max(tone.freq_hz * _TOP, (signal.highest_hz or 0.0) * _BEYOND_TIP)
@@ -126,13 +125,13 @@ class FastPtc(ScriptedStage):
         ptc = Ptc(
             signal_hz=round(self._signal.freq_hz),
             signal_db_hl=round(self._signal.level_db_hl, 1),
-            signal_db_spl=round(self._signal_db_spl, 1),
+            signal_db_spl=round(tone_db_spl(self._signal), 1),
             tip_hz=tips.reference_hz,
             moving_average_tip_hz=tips.moving_average_hz,
             quadratic_tip_hz=tips.quadratic_hz,
             note=" ".join(words.note(each.code, each.figures) for each in notes if each),
             sweeps=tuple(
-                PtcSweep(direction, _curve(track), self._used.get(direction) is track)
+                PtcSweep(direction, track.curve, self._used.get(direction) is track)
                 for direction, track in self._runs
                 if len(track.octave)
             ),
@@ -190,7 +189,7 @@ class FastPtc(ScriptedStage):
             self._turn_to("down")
         else:
             up, down = self._used["up"], self._used["down"]
-            self._phase, self._tips = "done", find_tips(up, down, self._signal.freq_hz, self._signal_db_spl)
+            self._phase, self._tips = "done", find_tips(up, down, self._signal)
 
     def _duration_s(self) -> float:
         return min(SWEEP_S, float(round(np.log2(self._high_hz / self._low_hz) / _OCTAVES_PER_S)))
@@ -209,9 +208,8 @@ class FastPtc(ScriptedStage):
             for centre_hz in np.geomspace(start_hz, end_hz, 12)
         )
         max_db_spl = float(np.floor(10 * (highest_db_spl - EBB_DB)) / 10)
-        start_db_spl = float(
-            round(min(_START_DB_SPL, max(25.0, self._signal_db_spl - _START_UNDER_SIGNAL_DB)))
-        )
+        under_signal_db_spl = tone_db_spl(signal) - _START_UNDER_SIGNAL_DB
+        start_db_spl = float(round(min(_START_DB_SPL, max(25.0, under_signal_db_spl))))
         if max_db_spl < start_db_spl + _LEAST_ROOM_DB or not trials.allows(signal, (LOW_PASS_NOISE,)):
             return None
         return Sweep(
@@ -233,9 +231,3 @@ def _with_room_to_ebb(noise: Noise, trials: Trials) -> Noise:
         return noise
     most_db_spl = trials.limits.max_noise_db_spl(OTHER[trials.ear], noise) - EBB_DB
     return Band(noise.low_hz, noise.high_hz, min(noise.level_db_spl, most_db_spl))
-
-
-def _curve(track: Reversals) -> Curve:
-    return Curve(
-        tuple(np.round(2**track.octave, 1).tolist()), tuple(np.round(track.level_db_spl, 1).tolist())
-    )

@@ -11,10 +11,12 @@ from typing import Literal
 import numpy as np
 from scipy.ndimage import binary_dilation, binary_propagation, median_filter
 
+from dsp.ear import tone_db_spl
 from dsp.scales import Floats
-from dsp.stimuli import PERIOD_S, Band
+from dsp.stimuli import PERIOD_S, Band, Tone
 from edgetone.decision.findings import note
 from edgetone.records.findings import EarFinding
+from edgetone.records.result import Curve
 from edgetone.sounds.tracking import Tracker
 
 TrackFlaw = Literal["unheard", "unmasked", "erratic", "no_minimum"]
@@ -52,6 +54,10 @@ class Reversals:
     def usable(self) -> bool:
         """A curve with no minimum of its own may still have one in the mean with the other direction."""
         return self.flaw in (None, "no_minimum")
+
+    @property
+    def curve(self) -> Curve:
+        return Curve.of(2**self.octave, self.level_db_spl, 1)
 
     @property
     def moving_average(self) -> tuple[Floats, Floats]:
@@ -114,7 +120,7 @@ def read_track(tracker: Tracker) -> Reversals:
     return Reversals(track.octave, track.level_db_spl, track.steady, flaw)
 
 
-def find_tips(up: Reversals, down: Reversals, signal_hz: float, signal_db_spl: float) -> Tips:
+def find_tips(up: Reversals, down: Reversals, signal: Tone) -> Tips:
     grid = np.arange(max(up.grid[0], down.grid[0]), min(up.grid[-1], down.grid[-1]), _GRID_OCTAVES)
     if len(grid) * _GRID_OCTAVES < 3 * _END_OCTAVES:
         return Tips(doubt=note("ptc_little_shared"))
@@ -124,7 +130,10 @@ def find_tips(up: Reversals, down: Reversals, signal_hz: float, signal_db_spl: f
     apart_octaves = abs(grid[up_db.argmin()] - grid[down_db.argmin()])
     if np.sqrt(np.mean((up_db - down_db) ** 2)) > _AGREEMENT_DB or apart_octaves > _AGREEMENT_OCTAVES:
         return Tips(doubt=note("ptc_disagree"))
-    if np.interp(np.log2(signal_hz), grid, mean_db, right=np.inf) < signal_db_spl - _CANNOT_MASK_DB:
+    if (
+        np.interp(np.log2(signal.freq_hz), grid, mean_db, right=np.inf)
+        < tone_db_spl(signal) - _CANNOT_MASK_DB
+    ):
         return Tips(doubt=note("ptc_let_go"))
     # A rise that is no larger than the sweeps' difference in shape could be chance.
     clear_db = max(_CLEAR_RISE_DB, float(np.std(up_db - down_db)))

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dsp.ear import map_db_spl
+from dsp.ear import tone_db_spl
 from dsp.scales import Floats, to_cam, to_db, to_hz
 from dsp.stimuli import Interval, Ten, Tone
 from edgetone.model.listener import psychometric
 from edgetone.model.profile import Profile
 from edgetone.records.result import Estimate
-from edgetone.sounds.steps import Answered, noises_of
+from edgetone.sounds.steps import Answered
 from model_tables.excitation import MAX_OHC_LOSS_DB, broadening, max_ohc_loss_db, threshold_excitation_db
 from model_tables.tables import Tables
 
@@ -89,9 +89,8 @@ class PaperModel:
     def play(self, signal: Tone) -> None:
         """The hypotheses and their posterior stay as they are."""
         self._signal = signal
-        level_db_spl = signal.level_db_hl + float(map_db_spl(signal.freq_hz))
         place_hz = to_hz(self._place_cam)
-        self._signal_db = self._tables.tone_db(place_hz, signal.freq_hz, level_db_spl, self._sharpness)
+        self._signal_db = self._tables.tone_db(place_hz, signal.freq_hz, tone_db_spl(signal), self._sharpness)
 
     def margin_db(self, centre_cam: ArrayLike, level_db_spl: ArrayLike, ten: Ten) -> Floats:
         """E_sig less the greater of E_noise and the threshold, by hypothesis and masker."""
@@ -105,14 +104,14 @@ class PaperModel:
 
     def hit(self, interval: Interval) -> Floats:
         """By hypothesis."""
-        tone, (band, ten) = interval.tone, noises_of(interval)
+        tone, band, ten = interval.tone, interval.band, interval.ten
         assert tone and band and ten
         margin_db = self.margin_db(to_cam([band.centre_hz]), band.level_db_spl, ten)[:, 0]
         return hit_probability(margin_db + (tone.level_db_hl - self._signal.level_db_hl))
 
     def update(self, answered: Answered) -> None:
         """Equations 2 and 3."""
-        hit = self.hit(answered.question.trial.judged)
+        hit = self.hit(answered.judged)
         self.posterior *= hit if answered.heard else 1 - hit
         self.posterior /= self.posterior.sum()
 

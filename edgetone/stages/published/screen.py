@@ -61,7 +61,7 @@ class _ScreenRun:
 
     @property
     def tone_trials(self) -> list[Answered]:
-        return [answered for answered in self.answers if answered.question.purpose == "scored"]
+        return [answered for answered in self.answers if answered.purpose == "scored"]
 
     def score(self) -> ScreenScore:
         tally, tone = Tally.of(self.answers), self.probe.tone

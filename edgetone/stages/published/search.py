@@ -4,7 +4,7 @@ from itertools import takewhile
 
 import numpy as np
 
-from dsp.ear import map_db_spl
+from dsp.ear import tone_db_spl
 from dsp.noises import masker_band
 from dsp.scales import Floats, to_cam, to_hz
 from dsp.stimuli import HIGHEST_CEILING_DB, Ten, Tone
@@ -12,7 +12,7 @@ from edgetone.decision.findings import HALF_FILTER_CAM, around, note, painted, r
 from edgetone.inference.attention import entropy_bits
 from edgetone.records.findings import EarFinding, Signal
 from edgetone.records.result import Curve, Purpose, Search, Stretch
-from edgetone.sounds.steps import Answered, Question, noises_of
+from edgetone.sounds.steps import Answered, Question
 from edgetone.sounds.trials import SENSATION_LEVEL_DB, THREE_SOUNDS_S, Trials
 from edgetone.stages.checks import closing_lead, still_hears
 from edgetone.stages.listening import WIDEST_SPREAD_DB, Tally
@@ -98,7 +98,7 @@ class SmartDrt(ScriptedStage):
 
     @property
     def scored(self) -> list[Answered]:
-        return [answered for answered in self.answers if answered.question.purpose == "scored"]
+        return [answered for answered in self.answers if answered.purpose == "scored"]
 
     def script(self) -> Script[EarFinding | None]:
         self._most_db_spl = {}
@@ -127,12 +127,12 @@ class SmartDrt(ScriptedStage):
         return float(self.model.posterior @ self.model.hit(interval)) if interval.tone else LAPSE_RATE
 
     def learn(self, answered: Answered) -> None:
-        band, _ = noises_of(answered.question.trial.judged)
-        if not (band and answered.question.purpose == "scored"):
+        band = answered.judged.band
+        if not (band and answered.purpose == "scored"):
             return
         self.model.update(answered)
         if (number := len(self.scored)) <= len(GRID):
-            meant_db_spl = self._signal_db_spl() + GRID[number - 1][1]
+            meant_db_spl = tone_db_spl(self.signal) + GRID[number - 1][1]
             if band.level_db_spl < meant_db_spl - 0.01:
                 levels = {"meant_db_spl": meant_db_spl, "played_db_spl": band.level_db_spl}
                 self._deviations.append(note("grid_lowered", number=number, **levels))
@@ -193,10 +193,10 @@ class SmartDrt(ScriptedStage):
 
     def spread_db(self) -> float | None:
         """From the trials with the signal that is now in use."""
-        scored = [answered for answered in self.scored if answered.question.trial.judged.tone == self.signal]
+        scored = [answered for answered in self.scored if answered.judged.tone == self.signal]
         if len(scored) < _FIRST_SPREAD_AT:
             return None
-        bands = [band for a in scored if (band := noises_of(a.question.trial.judged)[0])]
+        bands = [band for a in scored if (band := a.judged.band)]
         fitted_db_spl = self.model.tuning_curve_db_spl(self._centre_cam)
         curve_db_spl = np.interp(to_cam([band.centre_hz for band in bands]), self._centre_cam, fitted_db_spl)
         above_curve_db = np.array([band.level_db_spl for band in bands]) - curve_db_spl
@@ -260,7 +260,7 @@ class SmartDrt(ScriptedStage):
             self._entropy[row] = entropy_bits(self._hit[row])
 
     def _asked(self) -> int:
-        return sum(answered.question.purpose != "check" for answered in self.answers)
+        return sum(answered.purpose != "check" for answered in self.answers)
 
     def _suspect(self) -> bool:
         return sum(answered.heard for answered in self.scored[-_SUSPECT_RUN:]) <= 1
@@ -269,19 +269,16 @@ class SmartDrt(ScriptedStage):
         screened = [answered for answered in self.known.answers if answered.question.stage == "screen"]
         return Tally.of([*screened, *self.answers])
 
-    def _signal_db_spl(self) -> float:
-        return self.signal.level_db_hl + float(map_db_spl(self.signal.freq_hz))
-
     def _summary(self) -> Search:
         belief, level_db_spl = self.model.belief(), self.model.tuning_curve_db_spl(self._centre_cam)
         shown = (level_db_spl > 0) & (level_db_spl < HIGHEST_CEILING_DB + 5)
         return Search(
             round(self.signal.freq_hz),
             round(self.signal.level_db_hl, 1),
-            round(self._signal_db_spl(), 1),
+            round(tone_db_spl(self.signal), 1),
             len(self.scored),
-            _curve(belief.place_cam, belief.probability.round(5)),
-            _curve(self._centre_cam[shown], level_db_spl[shown].round(1)),
+            Curve.of(to_hz(belief.place_cam), belief.probability, 5),
+            Curve.of(to_hz(self._centre_cam[shown]), level_db_spl[shown], 1),
         )
 
     def _max_masker_db_spl(self, centre_cam: float) -> float:
@@ -296,7 +293,7 @@ class SmartDrt(ScriptedStage):
 
     def _practice(self, _: np.random.Generator) -> Question:
         below_cam, above_db = PRACTICE[self._asked()]
-        return self._question("practice", self._signal_cam - below_cam, self._signal_db_spl() + above_db)
+        return self._question("practice", self._signal_cam - below_cam, tone_db_spl(self.signal) + above_db)
 
     def _trial(self, rng: np.random.Generator) -> Question:
         """A catch trial has the masker that a scored trial would have had."""
@@ -304,7 +301,7 @@ class SmartDrt(ScriptedStage):
         present = rng.random() < (SCORED_TRIALS - scored) / (_QUESTIONS - self._asked())
         if scored < len(GRID):
             below_cam, above_db = GRID[scored]
-            masker = (self._signal_cam - below_cam, self._signal_db_spl() + above_db)
+            masker = (self._signal_cam - below_cam, tone_db_spl(self.signal) + above_db)
         else:
             masker = self._draw(rng)
         return self._question("scored" if present else "catch", *masker)
@@ -315,7 +312,7 @@ class SmartDrt(ScriptedStage):
         near = np.exp(-0.5 * ((self._centre_cam - self.model.belief().mode_cam) / _WEIGHT_SD_CAM) ** 2)
         weight = near[:, None] * (most_db_spl[:, None] >= _LEVELS_DB_SPL)
         informative = weight * self._information_bits()
-        previous = next(b for a in reversed(self.answers) if (b := noises_of(a.question.trial.judged)[0]))
+        previous = next(b for a in reversed(self.answers) if (b := a.judged.band))
         apart = np.abs(self._centre_cam - to_cam(previous.centre_hz)) > _BARRED_CAM + 1e-6
         chances = next(w for w in (informative * apart[:, None], informative, weight) if w.sum() > 0)
         centre, level = divmod(
@@ -328,7 +325,3 @@ class SmartDrt(ScriptedStage):
         posterior = np.where(self.model.posterior > 1e-12, self.model.posterior, 0).astype(np.float32)
         hit, entropy = (m.reshape(-1, len(posterior)) @ posterior for m in (self._hit, self._entropy))
         return np.maximum(entropy_bits(hit) - entropy, 0).reshape(self._hit.shape[:2])
-
-
-def _curve(cam: Floats, values: Floats) -> Curve:
-    return Curve(tuple(to_hz(cam).round(1).tolist()), tuple(values.astype(float).round(5).tolist()))

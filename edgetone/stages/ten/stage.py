@@ -17,7 +17,7 @@ from edgetone.decision.findings import alive_by_ten, note, painted, refusal, ver
 from edgetone.model.listener import FALSE_ALARMS, kinds_in_a_new_stage
 from edgetone.records.findings import Acquaintance, EarFinding
 from edgetone.records.result import Stretch, TenRow, WhyUnknown
-from edgetone.sounds.steps import Answered, Question, noises_of
+from edgetone.sounds.steps import Answered, Question
 from edgetone.sounds.trials import ONE_SOUND_S, SENSATION_LEVEL_DB, Trials
 from edgetone.stages.checks import closing_lead, earn_trust, still_hears
 from edgetone.stages.listening import Tally
@@ -146,7 +146,7 @@ class TenTest(ScriptedStage):
         return float(self._thresholds.kinds @ FALSE_ALARMS)
 
     def learn(self, answered: Answered) -> None:
-        if tone := answered.question.trial.judged.tone:
+        if tone := answered.judged.tone:
             self._expect(answered.question, tone)
             self._thresholds.tell(_key(answered.question), tone.level_db_hl, answered.heard)
         else:
@@ -319,7 +319,7 @@ class TenTest(ScriptedStage):
         return [
             (tone.level_db_hl, answered.heard)
             for answered in self.answers
-            if (tone := answered.question.trial.judged.tone) and _key(answered.question) == key
+            if (tone := answered.judged.tone) and _key(answered.question) == key
         ]
 
     def _spent(self) -> bool:
@@ -377,5 +377,4 @@ def _key(question: Question) -> tuple[int, float | None]:
     """Which threshold a tone bears on: its frequency, and the level of its TEN if it has one."""
     interval = question.trial.judged
     assert interval.tone
-    ten = noises_of(interval)[1]
-    return round(interval.tone.freq_hz), ten.level_db_hl if ten else None
+    return round(interval.tone.freq_hz), interval.ten.level_db_hl if interval.ten else None

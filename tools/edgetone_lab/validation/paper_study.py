@@ -11,7 +11,7 @@ from scipy.stats import gmean
 from dsp.scales import Floats, to_cam, to_hz
 from edgetone import Exam
 from edgetone.inference.attention import entropy_bits
-from edgetone.sounds.steps import Entry, noises_of
+from edgetone.sounds.steps import Entry
 from edgetone.stages.published.model import PLACE_STEP_CAM, EdgeBelief, hit_probability
 from edgetone.stages.published.search import BACKGROUND, SCORED_TRIALS, SmartDrt
 from edgetone_lab.validation.markdown import picture, table
@@ -115,7 +115,7 @@ def _trace(job: Job) -> Trace | None:
     if not searches:
         return None
     search, posterior = searches[0], np.array(posteriors)
-    bands = [band for a in search.scored if (band := noises_of(a.question.trial.judged)[0])]
+    bands = [band for a in search.scored if (band := a.judged.band)]
     maskers = to_cam([band.centre_hz for band in bands]), [band.level_db_spl for band in bands]
     hit = hit_probability(search.model.margin_db(*maskers, BACKGROUND))
     predicted = posterior @ hit
