@@ -48,8 +48,16 @@ def calibration_from(stored: StoredCalibration) -> Calibration:
 
 def summarise_calibration(stored: StoredCalibration) -> CalibrationSummary:
     overdue = clock.now() - datetime.fromisoformat(stored.calibrated_at) > CALIBRATION_LASTS
-    about = stored.earphone, stored.coupler, stored.calibrated_at, stored.card, stored.lowest_db_hl
-    return CalibrationSummary(*about, overdue, bool(stored.vibrator_db_hl), bool(stored.microphone))
+    return CalibrationSummary(
+        stored.earphone,
+        stored.coupler,
+        stored.calibrated_at,
+        stored.card,
+        stored.lowest_db_hl,
+        overdue,
+        bool(stored.vibrator_db_hl),
+        bool(stored.microphone),
+    )
 
 
 class Upkeep:

@@ -133,6 +133,11 @@ def test_a_byte_that_is_not_utf_8_is_named(command, daemon):
     assert not daemon.requests
 
 
+def test_a_language_that_is_not_utf_8_is_refused_with_those_on_offer(daemon):
+    assert "the languages are de, en" in refusal(daemon.edgetone("cards", "--language", "M\udcfcller"))
+    assert daemon.requests == [GetStatus()]
+
+
 def test_audiogram_needs_no_daemon(audiogram_file):
     ears = json.loads(edgetone("audiogram", audiogram_file, "--json").stdout)["ears"]
     right = ears["right"]["audiogram"]
